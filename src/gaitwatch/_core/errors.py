@@ -1,0 +1,13 @@
+"""What gaitwatch raises and warns about when the fault is in its input."""
+
+
+class InputError(ValueError):
+    """Input or an option that gaitwatch cannot use. The message names the place and the cause."""
+
+
+class InputWarning(UserWarning):
+    """Part of the input was skipped; the rest was read."""
+
+
+class RecordError(Exception):
+    """One record is unusable. Whoever knows the file and line reports it."""

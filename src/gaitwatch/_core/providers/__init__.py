@@ -1,0 +1,1 @@
+"""The messages and replies of model providers, as decoded JSON."""

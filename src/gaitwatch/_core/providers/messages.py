@@ -1,0 +1,166 @@
+"""Adds one message, or one whole reply of a provider, to a transcript."""
+
+from typing import Any
+
+from gaitwatch._core.errors import RecordError
+from gaitwatch._core.names import as_name
+from gaitwatch._core.providers import blocks, responses
+from gaitwatch._core.providers.langchain import as_chat_message
+from gaitwatch._core.providers.usage import read_usage
+from gaitwatch._core.run import Step
+from gaitwatch._core.transcript import Transcript, text_of
+from gaitwatch._core.values import Json, as_object, dig, embedded, first, kind_of, objects
+
+_SPEAKERS = {
+    "assistant": "agent",
+    "model": "agent",
+    "ai": "agent",
+    "agent": "agent",
+    "user": "human",
+    "human": "human",
+    "tool": "tool",
+    "function": "tool",
+    "ipython": "tool",
+    "system": "system",
+    "developer": "system",
+}
+_PLAIN_REPLY = frozenset({"role", "content", "tool_calls"})
+
+
+def is_message(value: object) -> bool:
+    return isinstance(value, dict) and (
+        isinstance(value.get("role"), str)
+        or "parts" in value
+        or responses.is_item(value.get("type"))
+        or as_chat_message(value) is not None
+    )
+
+
+def add_messages(transcript: Transcript, messages: list[Any]) -> None:
+    for number, message in enumerate(messages, 1):
+        try:
+            add_message(transcript, message)
+        except RecordError as error:
+            raise RecordError(f"message {number}: {error}") from None
+
+
+def add_message(transcript: Transcript, message: object) -> None:
+    if not isinstance(message, dict):
+        raise RecordError(f"it is {kind_of(message)}, expected an object")
+    role = message.get("role")
+    if not isinstance(role, str):
+        _add_without_role(transcript, message)
+        return
+    speaker = _SPEAKERS.get(role) or _SPEAKERS.get(role.strip().lower())
+    if speaker == "agent":
+        _add_agent_message(transcript, message)
+    elif speaker == "human":
+        if not _add_results(transcript, content := _content(message)):
+            transcript.human(text_of(content))
+    elif speaker == "tool":
+        _add_tool_message(transcript, message)
+    elif speaker is None and message.get("tool_calls"):
+        raise RecordError(f'its role is "{role[:40]}", expected "assistant" for tool calls')
+
+
+def add_reply(transcript: Transcript, reply: Json) -> Step | None:
+    """Add a provider's response as one step. None if `reply` is no such thing."""
+    if isinstance(choices := reply.get("choices"), list):
+        provider, message = "openai", dig(next(iter(choices), None), "message")
+    elif isinstance(candidates := reply.get("candidates"), list):
+        provider, message = "google", dig(next(iter(candidates), None), "content")
+    elif isinstance(message := dig(reply, "output", "message"), dict):
+        provider = "bedrock"
+    elif reply.get("object") == "response" or _are_items(reply.get("output")):
+        step = transcript.step()
+        for item in objects(reply.get("output")):
+            transcript.replying = True
+            add_message(transcript, item)
+        transcript.replying = False
+        return _describe(step, reply, "openai")
+    elif is_message(reply):
+        known = len(transcript.steps)
+        add_message(transcript, reply)
+        return transcript.steps[-1] if len(transcript.steps) > known else None
+    else:
+        return None
+    return _describe(_add_agent_message(transcript, as_object(message)), reply, provider)
+
+
+def _are_items(output: object) -> bool:
+    return any(
+        item.get("type") == "message" or responses.is_item(item.get("type"))
+        for item in objects(output)
+    )
+
+
+def _add_without_role(transcript: Transcript, message: Json) -> None:
+    if (rewritten := as_chat_message(message)) is not None:
+        add_message(transcript, rewritten)
+    elif responses.is_item(message.get("type")):
+        responses.add_item(transcript, message)
+    elif "parts" in message:
+        add_message(transcript, {**message, "role": "user"})
+    elif add_reply(transcript, message) is None and "type" not in message:
+        raise RecordError('it has no "role"')
+
+
+def _content(message: Json) -> object:
+    content = message.get("content")
+    return message.get("parts") if content is None else content
+
+
+def _add_agent_message(transcript: Transcript, message: Json) -> Step:
+    if transcript.replying and "usage" not in message and not message.get("tool_calls"):
+        step = transcript.steps[-1]
+    else:
+        step = transcript.step()
+    content = _content(message)
+    transcript.say(content)
+    if listed := message.get("tool_calls"):
+        _add_listed_calls(transcript, listed)
+    elif isinstance(content, list):
+        # LangChain repeats its `tool_calls` as blocks, so only one of the two is read.
+        for block in objects(content):
+            _ = blocks.add_request(transcript, block) or blocks.add_result(transcript, block)
+    if message.keys() <= _PLAIN_REPLY:
+        return step
+    if not step.calls and isinstance(legacy := message.get("function_call"), dict):
+        _add_listed_calls(transcript, [legacy])
+    is_anthropic = "stop_reason" in message
+    transcript.replying = message.get("type") == "message" and not is_anthropic
+    return _describe(step, message, "anthropic" if is_anthropic else None)
+
+
+def _add_listed_calls(transcript: Transcript, listed: object) -> None:
+    if not isinstance(calls := embedded(listed), list):
+        raise RecordError(f'"tool_calls" is {kind_of(listed)}, expected a list')
+    for call in calls:
+        if not isinstance(call, dict):
+            raise RecordError(f"a tool call is {kind_of(call)}, expected an object")
+        body = call.get("function") or call.get("custom")
+        if not isinstance(body, dict):
+            body = call
+        arguments = first(body, "arguments", "args", "input", "parameters")
+        transcript.request(call.get("id"), body.get("name"), arguments)
+
+
+def _add_results(transcript: Transcript, content: object) -> bool:
+    if not isinstance(content, list):
+        return False
+    return sum(blocks.add_result(transcript, block) for block in objects(content)) > 0
+
+
+def _add_tool_message(transcript: Transcript, message: Json) -> None:
+    content = _content(message)
+    if not _add_results(transcript, content):
+        call_id = message.get("tool_call_id") or message.get("id")
+        transcript.result(call_id, message.get("name"), content, blocks.stated_outcome(message))
+
+
+def _describe(step: Step, reply: Json, provider: str | None) -> Step:
+    step.model = as_name(first(reply, "model", "modelVersion", "model_version")) or step.model
+    step.provider = as_name(reply.get("provider")) or provider or step.provider
+    if isinstance(usage := first(reply, "usage", "usageMetadata", "usage_metadata"), dict):
+        step.input_tokens, step.cached_tokens, step.output_tokens = read_usage(usage)
+    return step

@@ -1,0 +1,47 @@
+"""Token counts in each provider's spelling. Input includes cached tokens, once."""
+
+from typing import NamedTuple
+
+from gaitwatch._core.values import Json, as_count, dig, first
+
+
+class Usage(NamedTuple):
+    input_tokens: int | None
+    cached_tokens: int | None
+    output_tokens: int | None
+
+
+def read_usage(usage: Json) -> Usage:
+    if "promptTokenCount" in usage or "prompt_token_count" in usage:
+        return _gemini(usage)
+    output = as_count(first(usage, "output_tokens", "completion_tokens", "outputTokens"))
+    read = as_count(first(usage, "cache_read_input_tokens", "cacheReadInputTokens"))
+    # Anthropic and Bedrock count cached tokens beside the input. Gateways that answer with
+    # `prompt_tokens` pass those fields on, but have added them in already.
+    if (prompt := as_count(usage.get("prompt_tokens"))) is None:
+        written = as_count(first(usage, "cache_creation_input_tokens", "cacheWriteInputTokens"))
+        prompt = _sum(as_count(first(usage, "input_tokens", "inputTokens")), read, written)
+    if read is None:
+        details = first(
+            usage, "prompt_tokens_details", "input_tokens_details", "input_token_details"
+        )
+        read = as_count(dig(details, "cached_tokens"))
+        if read is None:
+            read = as_count(dig(details, "cache_read"))
+    return Usage(prompt, read, output)
+
+
+def _gemini(usage: Json) -> Usage:
+    def count(*keys: str) -> int | None:
+        return as_count(first(usage, *keys))
+
+    answer = count("candidatesTokenCount", "candidates_token_count") or 0
+    return Usage(
+        count("promptTokenCount", "prompt_token_count"),
+        count("cachedContentTokenCount", "cached_content_token_count"),
+        _sum(answer, count("thoughtsTokenCount", "thoughts_token_count")),
+    )
+
+
+def _sum(main: int | None, *extras: int | None) -> int | None:
+    return None if main is None else main + sum(extra or 0 for extra in extras)

@@ -1,0 +1,169 @@
+"""The record: a run, its steps and their calls. Unknown is None throughout, never 0.
+
+Content and origin are plain attributes rather than fields, so no encoder, copy or pickle of a
+record can carry them along.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Annotated, Any, Literal, NamedTuple, cast
+
+from msgspec import Meta, Struct, field
+
+FORMAT_VERSION = 1
+
+Outcome = Literal["ok", "error", "not_run", "unknown"]
+Status = Literal["ok", "error", "cancelled", "unknown"]
+Count = Annotated[int, Meta(ge=0, le=2**53)]
+Amount = Annotated[float, Meta(ge=0, le=1e18)]
+
+
+class Turn(NamedTuple):
+    """Something that a person or the agent said."""
+
+    speaker: Literal["human", "agent"]
+    text: str
+
+
+class CallContent(Struct):
+    """A call's arguments, as JSON values or unparsed text, and the text of its result."""
+
+    arguments: Any = None
+    result: str | None = None
+
+
+class Origin(NamedTuple):
+    """Where a run was read. `file` and `folder` are relative to the source that was named."""
+
+    format: str
+    folder: str
+    file: str
+
+
+class Call(Struct, dict=True):
+    """One use of a tool. `requested` is false if it ran although no model asked for it."""
+
+    tool: str
+    signature: str | None = None
+    shape: dict[str, str] | None = None
+    outcome: Outcome = "unknown"
+    duration_ms: Amount | None = None
+    requested: bool = True
+
+    content = cast("CallContent | None", None)
+
+
+class Step(Struct, kw_only=True):
+    """One model call and the calls that it asked for, whose order means nothing.
+
+    An `inferred` step only holds calls: the source showed no model call for them.
+    """
+
+    model: str | None = None
+    provider: str | None = None
+    duration_ms: Amount | None = None
+    input_tokens: Count | None = None
+    cached_tokens: Count | None = None
+    output_tokens: Count | None = None
+    calls: list[Call] | None = None
+    inferred: bool = False
+
+
+class Gate(Struct):
+    """The decision of a guardrail, an output repair or a review."""
+
+    kind: str
+    gate: str | None = None
+    outcome: str = "unknown"
+
+
+class Run(Struct, kw_only=True, dict=True):
+    """One agent's work on one task. Its totals leave out the runs that it delegated to."""
+
+    gaitwatch: int = FORMAT_VERSION
+    id: str = ""
+    agent: str | None = None
+    task: str | None = None
+    case: str | None = None
+    session: str | None = None
+    parent: str | None = None
+    depth: Count | None = None
+    started_at: datetime | None = None
+    duration_ms: Amount | None = None
+    status: Status = "unknown"
+    labels: dict[str, str] = field(default_factory=dict)
+    scores: dict[str, float] = field(default_factory=dict)
+    input_tokens: Count | None = None
+    cached_tokens: Count | None = None
+    output_tokens: Count | None = None
+    cost_usd: Amount | None = None
+    steps: list[Step]
+    gates: list[Gate] | None = None
+
+    turns = cast("list[Turn] | None", None)
+    origin = cast("Origin | None", None)
+
+    @property
+    def calls(self) -> list[Call]:
+        """Every known call, in step order."""
+        return [call for step in self.steps if step.calls for call in step.calls]
+
+    @property
+    def model(self) -> str | None:
+        """The `model` label, or else the model that took the most steps."""
+        if label := self.labels.get("model"):
+            return label
+        models = Counter(step.model for step in self.steps if step.model)
+        return models.most_common(1)[0][0] if models else None
+
+
+def iterations(run: Run) -> int | None:
+    """The number of model calls, or None if the source showed tool calls but no model calls."""
+    seen = [step.inferred for step in run.steps].count(False)
+    return seen if seen or not run.steps else None
+
+
+def stages(run: Run) -> list[list[Call]]:
+    """The run's calls in order. Calls that share a stage were asked for together."""
+    ordered: list[list[Call]] = []
+    for step in run.steps:
+        if not step.calls:
+            continue
+        if len(step.calls) == 1:
+            ordered.append(step.calls)
+            continue
+        if together := [call for call in step.calls if call.requested]:
+            ordered.append(together)
+        ordered.extend([call] for call in step.calls if not call.requested)
+    return ordered
+
+
+def fill_totals(run: Run) -> None:
+    """Add up the steps' tokens where the run has no total of its own."""
+    steps = [step for step in run.steps if not step.inferred]
+    if run.input_tokens is None:
+        run.input_tokens = _total(step.input_tokens for step in steps)
+    if run.cached_tokens is None:
+        run.cached_tokens = _total(step.cached_tokens for step in steps)
+    if run.output_tokens is None:
+        run.output_tokens = _total(step.output_tokens for step in steps)
+
+
+def _total(counts: Iterable[int | None]) -> int | None:
+    # A sum over some of the steps would pass for a drop in tokens.
+    total = None
+    for count in counts:
+        if count is None:
+            return None
+        total = (total or 0) + count
+    return total
+
+
+def field_value(run: Run, name: str) -> str | None:
+    """What a run is grouped under for `--by` and `--match-on`: a field, its place, or a label."""
+    if name in ("agent", "task", "case", "session", "status", "model"):
+        return cast("str | None", getattr(run, name))
+    if name in ("folder", "file") and name not in run.labels:
+        return getattr(run.origin, name, None)
+    return run.labels.get(name.removeprefix("labels."))

@@ -1,0 +1,141 @@
+"""What stays of a call's arguments: a hash, and the names and types at the top level.
+
+Signatures are stored, so the canonical form is fixed: compact UTF-8 JSON, keys sorted at every
+depth, whole floats written as integers and other floats as Python's `repr` writes them.
+"""
+
+import dataclasses
+import json
+import re
+from collections.abc import Mapping
+from enum import Enum
+from functools import lru_cache
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+
+from gaitwatch._core.run import Call, CallContent
+
+MAX_DEPTH = 100
+MAX_SHAPE = 32
+
+_TYPES: dict[type, str] = {
+    str: "string",
+    int: "number",
+    float: "number",
+    bool: "boolean",
+    type(None): "null",
+    list: "array",
+    dict: "object",
+}
+# Every encoder writes these alike, so the fast one may be used.
+_SIMPLE = frozenset({str, int, bool, type(None)})
+_ARGUMENT_NAME = re.compile(r"[\w$@-][\w$.\[\]-]{0,63}")
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+
+_decode = msgspec.json.Decoder().decode
+_encode_simple = msgspec.json.Encoder(order="sorted").encode
+_encode = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":")).encode
+
+
+class Unparsed(str):
+    """Arguments that are not JSON. They are hashed as they stand."""
+
+
+def make_call(tool: str, arguments: object, *, content: bool = False) -> Call:
+    """A call of `tool`, from arguments as JSON text or as any object. Never raises.
+
+    None stands for arguments that were not recorded.
+    """
+    if arguments is None:
+        return Call(tool)
+    try:
+        value, canonical = _canonical(arguments)
+    except Exception:
+        value = Unparsed(arguments.strip() if type(arguments) is str else _describe(arguments))
+        canonical = value.encode(errors="backslashreplace")
+    call = Call(tool, f"{tool}:{sha256(canonical).hexdigest()[:16]}", _shape(value))
+    if content:
+        call.content = CallContent(value)
+    return call
+
+
+def _canonical(arguments: object) -> tuple[Any, bytes]:
+    value = _parse(arguments) if isinstance(arguments, str) else arguments
+    if type(value) is dict and _SIMPLE.issuperset(map(type, value.values())):
+        try:
+            return value.copy(), _encode_simple(value)
+        except (TypeError, ValueError):
+            pass  # A key that is no string, or a lone surrogate.
+    value = _plain(value, ())
+    return value, _encode(value).encode(errors="backslashreplace")
+
+
+def _parse(text: str) -> object:
+    try:
+        return _decode(text)
+    except ValueError:
+        # Providers write a call without arguments as "" or as {}.
+        return json.loads(text) if text.strip() else {}
+
+
+def _plain(value: Any, parents: tuple[int, ...]) -> Any:
+    """A copy of `value` made of JSON's types alone."""
+    kind = type(value)
+    if kind in _SIMPLE:
+        return value
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else float(value)
+    if len(parents) > MAX_DEPTH or id(value) in parents:
+        return "<nested>"
+    parents = (*parents, id(value))
+    if kind is dict or isinstance(value, Mapping):
+        return {str(key): _plain(item, parents) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item, parents) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted((_plain(item, parents) for item in value), key=_encode)
+    return _plain(_unwrap(value), parents)
+
+
+def _unwrap(value: Any) -> object:
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, str):
+        return "".join(value)
+    if isinstance(value, int):
+        return int(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
+    try:
+        if hasattr(type(value), "model_dump"):
+            return value.model_dump(exclude_unset=True)
+        if hasattr(type(value), "__fspath__"):
+            return str(value)
+        if hasattr(type(value), "tolist"):
+            return value.tolist()
+        return msgspec.to_builtins(value)
+    except Exception:
+        return _describe(value)
+
+
+def _describe(value: object) -> str:
+    try:
+        return _ADDRESS.sub("", repr(value))
+    except Exception:
+        return f"<{type(value).__name__}>"
+
+
+def _shape(value: Any) -> dict[str, str]:
+    if type(value) is not dict:
+        return {"$": _TYPES.get(type(value), "string")}
+    if len(value) > MAX_SHAPE:
+        return {"$": "object"}
+    return {_argument_name(name): _TYPES[type(item)] for name, item in value.items()}
+
+
+@lru_cache(maxsize=4096)
+def _argument_name(name: str) -> str:
+    # A key such as an address or a sentence is data, not the name of a parameter.
+    return name if _ARGUMENT_NAME.fullmatch(name) else "*"

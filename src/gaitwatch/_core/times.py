@@ -1,0 +1,50 @@
+"""Reading points in time. A time without a zone is UTC."""
+
+import re
+from datetime import UTC, datetime
+
+from gaitwatch._core.values import as_number
+
+_YEAR_FIRST = re.compile(r"^(\d{4})[/.-](\d\d?)[/.-](\d\d?)(?!\d)")
+_NAMED_UTC = re.compile(r"\s*(?:UTC|GMT|Z)$")
+
+
+def parse_time(value: object) -> datetime | None:
+    """ISO 8601, an HTTP date, or seconds to nanoseconds since 1970. None for anything else.
+
+    Dates such as 01/02/2026 are ambiguous, and so are not read.
+    """
+    try:
+        moment = _parse(value)
+        if moment is None:
+            return None
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
+def _parse(value: object) -> datetime | None:
+    if value is None or isinstance(value, datetime):
+        return value
+    if (number := as_number(value)) is not None and number >= 1e8:
+        while number >= 1e11:
+            number /= 1000
+        return datetime.fromtimestamp(number, UTC)
+    if not isinstance(value, str):
+        return None
+    try:
+        return datetime.fromisoformat(value)
+    except ValueError:
+        text = value.strip().upper()
+    if date := _YEAR_FIRST.match(text):
+        text = f"{date[1]}-{date[2]:0>2}-{date[3]:0>2}{text[date.end() :]}"
+        return datetime.fromisoformat(re.sub(r" (?=[+-]\d)", "", _NAMED_UTC.sub("", text)))
+    from email.utils import parsedate_to_datetime  # Slow to import and seldom needed.
+
+    return parsedate_to_datetime(text)
+
+
+def elapsed_ms(start: datetime | None, end: datetime | None) -> float | None:
+    if start is None or end is None or end < start:
+        return None
+    return round((end - start).total_seconds() * 1000, 3)

@@ -1,0 +1,140 @@
+"""Builds one run's steps from a conversation, whichever provider's messages it came in."""
+
+import json
+import re
+from collections import deque
+
+from gaitwatch._core.errors import RecordError
+from gaitwatch._core.names import as_name, case_of
+from gaitwatch._core.run import Call, Outcome, Run, Step, Turn, fill_totals
+from gaitwatch._core.signature import make_call
+
+# OpenAI's tool messages have no flag for failure; these are the conventions of their callers.
+_FAILURE = re.compile(
+    r"""\s*(?:(?:Error|ERROR)(?:\s*[:\n]|$|\ (?:executing|calling|invoking|running|in\ tool)\b)
+        |An\ error\ occurred\ while\ running\ the\ tool
+        |\{\s*"error"\s*:\s*(?!\s|null|false|""|0))""",
+    re.VERBOSE,
+)
+_BLOCK_TEXT = ("text", "refusal")
+
+
+def text_of(content: object) -> str:
+    """The text in a message's content: a string, or a list of strings and blocks."""
+    if isinstance(content, str):
+        return content
+    if isinstance(content, dict):
+        return next((content[k] for k in _BLOCK_TEXT if isinstance(content.get(k), str)), "")
+    if isinstance(content, list):
+        return "\n".join(text for block in content if (text := text_of(block)))
+    return ""
+
+
+def result_text(result: object) -> str:
+    if result is None or isinstance(result, str):
+        return result or ""
+    return text_of(result) or json.dumps(result, ensure_ascii=False, default=str)
+
+
+class Transcript:
+    """Takes what was said, asked for and returned, in order, and pairs results with calls."""
+
+    def __init__(self, *, content: bool = False) -> None:
+        self.steps: list[Step] = []
+        self.case: str | None = None
+        self.turns: list[Turn] | None = [] if content else None
+        self.requests: list[tuple[object, Call]] = []
+        # Whether the latest step can still grow: some formats write a reply as several items.
+        self.replying = False
+        # Whether the model had the last word.
+        self.answered = False
+        self._content = content
+        # Unanswered calls by id. Ids repeat or are absent, so each holds a queue.
+        self._waiting: dict[str | None, deque[tuple[int, Call]]] = {}
+        self._has_results = False
+
+    def human(self, text: str) -> None:
+        self.replying = self.answered = False
+        if self.case is None and text.strip():
+            self.case = case_of(text)
+        if self.turns is not None and text:
+            self.turns.append(Turn("human", text))
+
+    def step(self) -> Step:
+        """Start the next model call."""
+        step = Step(calls=[])
+        self.steps.append(step)
+        self.replying, self.answered = False, True
+        return step
+
+    def say(self, content: object) -> None:
+        if self.turns is not None and (text := text_of(content)):
+            self.turns.append(Turn("agent", text))
+
+    def request(self, call_id: object, name: object, arguments: object) -> Call:
+        """Add a call to the latest step."""
+        if (tool := as_name(name)) is None:
+            raise RecordError("a tool call has no name")
+        call = make_call(tool, arguments, content=self._content)
+        step = self.steps[-1] if self.steps else self.step()
+        if step.calls is None:
+            step.calls = []
+        step.calls.append(call)
+        self.requests.append((call_id, call))
+        key = str(call_id) if call_id else None
+        self._waiting.setdefault(key, deque()).append((len(self.steps), call))
+        return call
+
+    def result(
+        self, call_id: object, name: object, result: object, outcome: Outcome | None = None
+    ) -> Call | None:
+        """Settle the call that `result` answers. Without an `outcome`, its text decides."""
+        self.replying = self.answered = False
+        self._has_results = True
+        if (call := self._take(str(call_id) if call_id else None, name)) is None:
+            return None
+        if outcome is None:
+            failed = result.get("error") if isinstance(result, dict) else None
+            outcome = "error" if failed or _FAILURE.match(text_of(result)) else "ok"
+        call.outcome = outcome
+        if call.content is not None:
+            call.content.result = result_text(result)
+        return call
+
+    def _take(self, key: str | None, name: object) -> Call | None:
+        if key not in self._waiting:
+            key = None if key or None in self._waiting else self._any_key(name)
+        if (queue := self._waiting.get(key)) is None:
+            return None
+        position = 0
+        if len(queue) > 1:
+            named = [i for i, (_, call) in enumerate(queue) if call.tool == name]
+            # An earlier step's call that was never answered must not take this result.
+            position = max(named or range(len(queue)), key=lambda i: (queue[i][0], -i))
+        call = queue[position][1]
+        del queue[position]
+        if not queue:
+            del self._waiting[key]
+        return call
+
+    def _any_key(self, name: object) -> str | None:
+        """The id of the call that a result without an id most likely answers."""
+        latest = [
+            (call.tool == name, step, -order, key)
+            for order, (key, queue) in enumerate(self._waiting.items())
+            for step, call in queue
+        ]
+        return max(latest, key=lambda entry: entry[:3])[3] if latest else None
+
+    def finish(self) -> Run:
+        """The run so far. A call that the conversation moved on from unanswered did not run."""
+        if self._has_results:
+            for queue in self._waiting.values():
+                for step, call in queue:
+                    if step < len(self.steps) and call.outcome == "unknown":
+                        call.outcome = "not_run"
+        run = Run(steps=self.steps, case=self.case, depth=0)
+        fill_totals(run)
+        if self.turns is not None:
+            run.turns = self.turns
+        return run
