@@ -1,0 +1,1 @@
+"""Turns files into runs: find them, decode them, recognise each format by its content."""

@@ -1,0 +1,79 @@
+"""What a format must provide, and what it is given."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple
+
+from gaitwatch._core.errors import InputError
+from gaitwatch._core.names import digest, printable
+from gaitwatch._core.run import Run
+from gaitwatch._core.values import Json
+from gaitwatch._readers.notices import DOCS_HINT, Notices
+from gaitwatch._readers.sources import File
+
+
+@dataclass(frozen=True)
+class Options:
+    # A run's field, or any other name for a label, and the dotted path that holds it.
+    fields: Mapping[str, str] = field(default_factory=dict)
+    # Names to take as labels wherever the input has them.
+    labels: tuple[str, ...] = ()
+    strict: bool = False
+    # Whether to attach arguments, results and turns to the runs, in memory.
+    content: bool = False
+
+
+class Place(NamedTuple):
+    """Where a record stands. Its `position` counts records, so layout does not change it."""
+
+    file: File
+    identity: str
+    line: int
+    position: str
+
+    def item(self, number: int) -> "Place":
+        return self._replace(position=f"{self.position}.{number}")
+
+    def derive_id(self, *opening: object, local: str | None = None) -> str:
+        """An id that survives the file growing, and differs once it is replaced by other runs."""
+        return f"{local or self.position}@{digest(self.identity, self.position, *opening)[:12]}"
+
+
+class Format:
+    """Reads one format. An instance lasts for one source, and so can join its files."""
+
+    name: ClassVar[str]
+    # A log spreads a run over several records. The first one that it recognises gives it the
+    # rest of that file; otherwise each record is recognised, and read, by itself.
+    is_log: ClassVar[bool] = False
+
+    def __init__(self, options: Options, notices: Notices) -> None:
+        self.options = options
+        self.notices = notices
+
+    def recognises(self, record: Json) -> bool:
+        raise NotImplementedError
+
+    def add(self, record: Json, place: Place) -> Iterable[tuple[Run, Place]]:
+        """The runs that `record` completes. Raises `RecordError` if it is broken."""
+        raise NotImplementedError
+
+    def end_file(self) -> Iterable[tuple[Run, Place]]:
+        return ()
+
+    def end_source(self) -> Iterable[tuple[Run, Place]]:
+        return ()
+
+    def skip(self, place: Place, cause: object) -> None:
+        """Report a broken part of a record whose other parts can still be read."""
+        skip(self.options, self.notices, place, cause)
+
+    def remark(self, place: Place, text: str) -> None:
+        self.notices.remark(place.file.name, place.line, text)
+
+
+def skip(options: Options, notices: Notices, place: Place, cause: object) -> None:
+    if options.strict:
+        message = printable(f"{place.file.name}, line {place.line}: {cause}.")
+        raise InputError(f"{message}\n{DOCS_HINT}")
+    notices.skip(place.file.name, place.line, str(cause))

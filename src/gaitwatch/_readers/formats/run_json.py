@@ -1,0 +1,66 @@
+"""gaitwatch's own Run JSON."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from gaitwatch._core.errors import RecordError
+from gaitwatch._core.names import as_key, as_name
+from gaitwatch._core.run import FORMAT_VERSION, Run, fill_totals
+from gaitwatch._core.values import Json, as_count
+from gaitwatch._readers.format import Format, Place
+from gaitwatch._readers.metadata import apply_fields, mapped_fields
+
+# These are read as any record's are, so that the rules on free text hold for them too.
+_DESCRIPTIVE = ("agent", "task", "case", "session", "labels", "scores")
+_APART = frozenset({*_DESCRIPTIVE, "gaitwatch", "id", "parent", "started_at"})
+
+
+class RunJson(Format):
+    name = "gaitwatch runs"
+
+    def recognises(self, record: Json) -> bool:
+        return "gaitwatch" in record and not isinstance(record["gaitwatch"], dict | list)
+
+    def add(self, record: Json, place: Place) -> Iterator[tuple[Run, Place]]:
+        if (version := as_count(record["gaitwatch"])) != FORMAT_VERSION:
+            advice = "upgrade gaitwatch to read it" if version else f"expected {FORMAT_VERSION}"
+            raise RecordError(f"its format version is {record['gaitwatch']!r:.20}; {advice}")
+        run = _convert({key: value for key, value in record.items() if key not in _APART})
+        for call in run.calls:
+            if (tool := as_name(call.tool)) is None:
+                raise RecordError("a tool call has no name")
+            call.tool = tool
+        found = {name: record.get(name) for name in _DESCRIPTIVE}
+        found |= {"time": record.get("started_at") or None, "id": record.get("id")}
+        found |= mapped_fields(self, record)
+        apply_fields(self, run, found, place)
+        run.id = as_key(found["id"]) or place.derive_id(run.case, run.started_at)
+        run.parent = as_key(record.get("parent"))
+        fill_totals(run)
+        yield run, place
+
+
+def _convert(body: Json) -> Run:
+    try:
+        return msgspec.convert(body, Run, strict=False)
+    except ValueError:
+        pass
+    try:
+        return msgspec.convert(_tidy(body), Run, strict=False)
+    except ValueError as error:
+        raise RecordError(str(error).replace("`", '"').replace("$.", "")) from None
+
+
+def _tidy(value: Any) -> Any:
+    """Without nulls and empty strings, which mean the same as absent, and with enums folded."""
+    if isinstance(value, list):
+        return [_tidy(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: item.lower() if key in ("status", "outcome") and isinstance(item, str) else _tidy(item)
+        for key, item in value.items()
+        if item is not None and item != ""
+    }

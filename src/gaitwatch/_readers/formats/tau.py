@@ -1,0 +1,92 @@
+"""Result files of the tau-bench and tau2 benchmarks."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from gaitwatch._core.errors import RecordError
+from gaitwatch._core.providers.messages import add_messages
+from gaitwatch._core.run import Run, Status
+from gaitwatch._core.transcript import Transcript
+from gaitwatch._core.values import Json, as_amount, as_object, dig, kind_of
+from gaitwatch._readers.format import Format, Place
+from gaitwatch._readers.metadata import describe
+
+_ENDINGS: dict[str, Status] = {
+    "user_stop": "ok",
+    "agent_stop": "ok",
+    "max_steps": "error",
+    "too_many_errors": "error",
+    "agent_error": "error",
+    "timeout": "error",
+}
+
+
+def _message_list(record: Json, key: str) -> list[Any]:
+    if not isinstance(messages := record.get(key), list):
+        raise RecordError(f'"{key}" is {kind_of(messages)}, expected a list')
+    return messages
+
+
+class TauBench(Format):
+    name = "tau-bench results"
+
+    def recognises(self, record: Json) -> bool:
+        return "traj" in record and "reward" in record
+
+    def add(self, record: Json, place: Place) -> Iterator[tuple[Run, Place]]:
+        messages = _message_list(record, "traj")
+        for message in messages:
+            if isinstance(message, dict) and message.get("role") == "tool":
+                message["is_error"] = str(message.get("content")).startswith("Error")
+        transcript = Transcript(content=self.options.content)
+        add_messages(transcript, messages)
+        status = "error" if dig(record, "info", "error") else "ok"
+        yield describe(self, transcript.finish(), record, place, status=status), place
+
+
+class Tau2(Format):
+    name = "tau2 results"
+
+    def recognises(self, record: Json) -> bool:
+        return "simulations" in record or ("termination_reason" in record and "messages" in record)
+
+    def add(self, record: Json, place: Place) -> Iterator[tuple[Run, Place]]:
+        if "simulations" not in record:
+            yield self._run(record, {}, place), place
+            return
+        for number, simulation in enumerate(_message_list(record, "simulations"), 1):
+            try:
+                info = as_object(record.get("info"))
+                yield self._run(as_object(simulation), info, place.item(number)), place
+            except RecordError as error:
+                self.skip(place, f"simulation {number}: {error}")
+
+    def _run(self, simulation: Json, info: Json, place: Place) -> Run:
+        messages = [
+            part
+            for message in _message_list(simulation, "messages")
+            for part in as_object(message).get("tool_messages") or [message]
+            # In some domains the simulated user has tools of its own.
+            if dig(part, "requestor") != "user"
+            and not (dig(part, "role") == "user" and dig(part, "tool_calls"))
+        ]
+        transcript = Transcript(content=self.options.content)
+        add_messages(transcript, messages)
+        if messages and messages[0].get("role") == "assistant" and not messages[0].get("usage"):
+            # The opening greeting is canned, and must not make the run's totals unknown.
+            for name in ("input_tokens", "output_tokens"):
+                if getattr(transcript.steps[-1], name) is not None:
+                    setattr(transcript.steps[0], name, 0)
+        seconds = as_amount(simulation.get("duration"))
+        return describe(
+            self,
+            transcript.finish(),
+            simulation,
+            place,
+            task=dig(info, "environment_info", "domain_name"),
+            model=dig(info, "agent_info", "llm"),
+            status=_ENDINGS.get(str(simulation.get("termination_reason"))),
+            duration_ms=None if seconds is None else round(seconds * 1000, 3),
+            cost_usd=simulation.get("agent_cost"),
+            scores={"reward": dig(simulation, "reward_info", "reward")},
+        )

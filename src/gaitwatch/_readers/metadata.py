@@ -1,0 +1,161 @@
+"""Picks up what a record says about its run: id, agent, task, case, time, labels and so on."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from gaitwatch._core.names import as_key, as_label, as_name
+from gaitwatch._core.providers.usage import read_usage
+from gaitwatch._core.run import Run, Status
+from gaitwatch._core.times import elapsed_ms, parse_time
+from gaitwatch._core.values import Json, as_amount, as_count, as_number, as_object, embedded
+from gaitwatch._readers.format import Format, Place
+
+# Each field's spellings, the preferred one first.
+_SPELLINGS = {
+    "id": ("run_id", "id", "uuid"),
+    "agent": ("agent", "agent_name", "agent_role"),
+    "task": ("task", "task_name", "task_type"),
+    "case": ("case", "case_id", "task_id", "instance_id"),
+    "session": ("session", "session_id", "conversation_id", "thread_id"),
+    "time": ("started_at", "start_time", "time", "timestamp", "created_at", "created", "ts"),
+    "end": ("ended_at", "end_time", "finished_at"),
+    "model": ("model", "model_name", "model_id"),
+    "provider": ("provider",),
+    "status": ("status",),
+    "duration_ms": ("duration_ms", "latency_ms", "execution_time_ms"),
+    "cost_usd": ("cost_usd", "total_cost_usd"),
+    "usage": ("usage",),
+    "input_tokens": ("input_tokens",),
+    "cached_tokens": ("cached_tokens",),
+    "output_tokens": ("output_tokens",),
+    "labels": ("labels",),
+    "scores": ("scores",),
+    "scores.reward": ("reward",),
+    "scores.score": ("score",),
+    "labels.prompt_version": ("prompt_version",),
+}
+_FIELD_OF = {
+    variant: (name, rank)
+    for name, spellings in _SPELLINGS.items()
+    for rank, spelling in enumerate(spellings)
+    for variant in (spelling, spelling.replace("_", ""))
+}
+_STATUSES: dict[str, Status] = {
+    **dict.fromkeys(("ok", "success", "succeeded", "completed", "done"), "ok"),
+    **dict.fromkeys(("error", "failed", "failure", "timeout"), "error"),
+    **dict.fromkeys(("cancelled", "canceled", "aborted", "interrupted"), "cancelled"),
+}
+
+
+def lookup(record: object, path: str) -> Any:
+    """The value at a dotted path. Keys may hold dots themselves, and numbers index lists."""
+    record = embedded(record)
+    if isinstance(record, list):
+        record = {str(index): item for index, item in enumerate(record)}
+    if not isinstance(record, dict):
+        return None
+    if path in record:
+        return record[path]
+    for key in record:
+        found = lookup(record[key], path[len(key) + 1 :]) if path.startswith(f"{key}.") else None
+        if found is not None:
+            return found
+    return None
+
+
+def stated_fields(record: Json) -> Json:
+    """The fields that `record` gives under a usual name, at its top or in its metadata."""
+    found: Json = {}
+    for holder in (record.get("meta"), record.get("metadata"), record):
+        if holder:
+            ranked = [
+                (known, value)
+                for key, value in as_object(embedded(holder)).items()
+                if (known := _FIELD_OF.get(key.lower())) and value is not None and value != ""
+            ]
+            ranked.sort(key=lambda entry: -entry[0][1])
+            found.update((name, value) for (name, _), value in ranked)
+    return found
+
+
+def mapped_fields(reader: Format, record: Json) -> Json:
+    """The fields and labels that the user pointed out."""
+    found: Json = {}
+    for name in reader.options.labels:
+        for path in (name, f"metadata.{name}", f"meta.{name}"):
+            if name not in _SPELLINGS and (value := lookup(record, path)) is not None:
+                found.setdefault(f"labels.{name}", value)
+    for name, path in reader.options.fields.items():
+        if name != "messages" and (value := lookup(record, path)) is not None:
+            reader.notices.fields_found.add(name)
+            field = _FIELD_OF[name][0] if name in _FIELD_OF else name
+            is_known = field in _SPELLINGS or field.startswith(("labels.", "scores."))
+            found[field if is_known else f"labels.{name}"] = value
+    return found
+
+
+def describe(reader: Format, run: Run, record: Json, place: Place, **defaults: object) -> Run:
+    """Fill in `run` from `record`, falling back on `defaults`, and give it its id."""
+    found = defaults | stated_fields(record) | mapped_fields(reader, record)
+    apply_fields(reader, run, found, place)
+    own = as_key(found.get("id"))
+    # A bare number counts rows, and the next file will use it again.
+    is_unique = own is not None and not (own.isdigit() and len(own) < 10)
+    run.id = own if own and is_unique else place.derive_id(run.case, run.started_at, local=own)
+    return run
+
+
+def apply_fields(reader: Format, run: Run, found: Json, place: Place) -> None:
+    for name, value in found.items():
+        if name in ("labels", "scores"):
+            for key, item in as_object(embedded(value)).items():
+                _apply_entry(reader, run, name, key, item, place)
+        elif "." in name:
+            kind, _, key = name.partition(".")
+            _apply_entry(reader, run, kind, key, value, place)
+    _apply_identity(run, found)
+    _apply_totals(run, found)
+    if (time := found.get("time")) is not None:
+        run.started_at = parse_time(time)
+        if run.started_at is None:
+            reader.remark(place, "a time is neither ISO 8601 nor Unix time, and counts as unknown")
+    if run.duration_ms is None and "end" in found:
+        run.duration_ms = elapsed_ms(run.started_at, parse_time(found["end"]))
+
+
+def _apply_entry(reader: Format, run: Run, kind: str, key: str, value: Any, place: Place) -> None:
+    if value is None or value == "" or (name := as_label(key)) is None:
+        return
+    if kind == "scores":
+        if (score := float(value) if isinstance(value, bool) else as_number(value)) is not None:
+            run.scores[name] = score
+    elif label := as_label(value):
+        run.labels[name] = label
+    else:
+        reader.remark(place, f'the label "{name}" is long or free text, and is left out')
+
+
+def _apply_identity(run: Run, found: Mapping[str, Any]) -> None:
+    agent, task = found.get("agent"), found.get("task")
+    run.agent = as_name(agent.get("name") if isinstance(agent, dict) else agent) or run.agent
+    run.task = as_label(task) or run.task
+    # Free text under "task" is the request itself, which tells cases apart.
+    run.case = as_key(found.get("case")) or run.case or (None if run.task else as_key(task))
+    run.session = as_key(found.get("session")) or run.session
+    if "status" in found:
+        run.status = _STATUSES.get(str(found["status"]).lower(), run.status)
+    model, provider = as_name(found.get("model")), as_label(found.get("provider"))
+    if model or provider:
+        for step in run.steps:
+            step.model, step.provider = step.model or model, step.provider or provider
+
+
+def _apply_totals(run: Run, found: Mapping[str, Any]) -> None:
+    if isinstance(usage := found.get("usage"), dict) and run.output_tokens is None:
+        run.input_tokens, run.cached_tokens, run.output_tokens = read_usage(usage)
+    for name in ("input_tokens", "cached_tokens", "output_tokens"):
+        if name in found:
+            setattr(run, name, as_count(found[name]))
+    for name in ("duration_ms", "cost_usd"):
+        if name in found:
+            setattr(run, name, as_amount(found[name]))

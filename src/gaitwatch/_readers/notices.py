@@ -1,0 +1,83 @@
+"""What a reading came across besides runs, kept small however large the input is."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from gaitwatch._core.errors import InputError
+from gaitwatch._core.names import printable
+
+DOCS_HINT = "The formats gaitwatch reads are listed in docs/formats.md."
+_EXAMPLES = 3
+
+
+@dataclass
+class Notices:
+    formats: Counter[str] = field(default_factory=Counter)
+    skipped: int = 0
+    # The first few skipped records, as (file, line, cause).
+    examples: list[tuple[str, int, str]] = field(default_factory=list)
+    # Files that look like data but gave no run, and what they hold instead.
+    passed_over: dict[str, str] = field(default_factory=dict)
+    # Remarks on values that were left out, each with the first (file, line) that it applies to.
+    remarks: dict[str, tuple[str, int]] = field(default_factory=dict)
+    fields_found: set[str] = field(default_factory=set)
+
+    def skip(self, file: str, line: int, cause: str) -> None:
+        self.skipped += 1
+        if len(self.examples) < _EXAMPLES:
+            self.examples.append((file, line, cause))
+
+    def remark(self, file: str, line: int, text: str) -> None:
+        if len(self.remarks) < 2 * _EXAMPLES:
+            self.remarks.setdefault(text, (file, line))
+
+    def merge(self, other: "Notices") -> None:
+        self.formats += other.formats
+        self.skipped += other.skipped
+        self.examples = sorted(self.examples + other.examples)[:_EXAMPLES]
+        self.passed_over |= other.passed_over
+        for text, place in other.remarks.items():
+            self.remarks[text] = min(place, self.remarks.get(text, place))
+        self.fields_found |= other.fields_found
+
+    def details(self) -> list[str]:
+        """A line for each example of a skipped record or file."""
+        lines = [f"{file}, line {line}: {cause}." for file, line, cause in sorted(self.examples)]
+        if self.skipped > len(lines):
+            lines.append(f"... and {self.skipped - len(lines):,} more records.")
+        files = sorted(self.passed_over.items())
+        lines += [f"{file}: {holds}." for file, holds in files[:_EXAMPLES]]
+        if len(files) > _EXAMPLES:
+            lines.append(f"... and {len(files) - _EXAMPLES:,} more files.")
+        return [printable(line) for line in lines]
+
+    def require_runs(self, sources: Sequence[str]) -> None:
+        if not self.formats:
+            where = printable(", ".join(sources[:3])) + (", ..." if len(sources) > 3 else "")
+            found = self.details() or ["It holds no JSON files with runs."]
+            raise InputError("\n".join([f"no runs found in {where}.", *found, DOCS_HINT]))
+
+    def warning(self, fields: Mapping[str, str]) -> str | None:
+        """Everything that was left out, and the mapped `fields` not found, as one message."""
+        counts = {"broken record": self.skipped, "file without runs": len(self.passed_over)}
+        skipped = " and ".join(
+            f"{count:,} {_plural(noun) if count > 1 else noun}"
+            for noun, count in counts.items()
+            if count
+        )
+        lines = [f"skipped {skipped}:", *self.details()] if skipped else []
+        lines += [
+            printable(f"{file}, line {line}: {text}.")
+            for text, (file, line) in sorted(self.remarks.items())
+        ]
+        lines += [
+            printable(f'the field {name} is mapped to "{path}", which no record has.')
+            for name, path in fields.items()
+            if name not in self.fields_found
+        ]
+        return "\n".join(lines) or None
+
+
+def _plural(noun: str) -> str:
+    return noun.replace("record", "records").replace("file", "files")

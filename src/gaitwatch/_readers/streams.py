@@ -1,0 +1,94 @@
+"""Opens a file as plain UTF-8 bytes, whatever its compression and encoding."""
+
+import codecs
+import gzip
+import io
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain
+from typing import TYPE_CHECKING, BinaryIO
+
+from gaitwatch._core.errors import InputError
+from gaitwatch._readers.sources import File
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+_CHUNK = 1 << 18
+_HEAD = 4096
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+@contextmanager
+def open_stream(
+    file: File, on_read: Callable[[int], None] | None = None
+) -> Iterator[tuple[bytes, BinaryIO]]:
+    """The file's first bytes, and a stream from its start. `on_read` counts bytes on disk."""
+    with ExitStack() as stack:
+        try:
+            raw = stack.enter_context(file.path.open("rb")) if file.path else sys.stdin.buffer
+        except OSError as error:
+            raise InputError(f"{file.name}: {error.strerror}.") from None
+        head, chunks = _peek(_chunks(raw, on_read))
+        if head.startswith(b"\x1f\x8b"):
+            head, chunks = _peek(_chunks(gzip.GzipFile(fileobj=_as_stream(chunks))))
+        if encoding := _wide_encoding(head):
+            text = codecs.iterdecode(chunks, encoding, "replace")
+            head, chunks = _peek(piece.encode() for piece in text)
+        stream = _as_stream(chunks)
+        if head.startswith(codecs.BOM_UTF8):
+            head = head[len(stream.read(len(codecs.BOM_UTF8))) :]
+        yield head, stream
+
+
+def _chunks(stream: object, on_read: Callable[[int], None] | None = None) -> Iterator[bytes]:
+    # `read1` hands over what a pipe or a cut-off archive has so far.
+    read = getattr(stream, "read1", None) or getattr(stream, "read")  # noqa: B009
+    while chunk := read(_CHUNK):
+        if on_read:
+            on_read(len(chunk))
+        yield chunk
+
+
+def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    head = b""
+    for chunk in chunks:
+        head += chunk
+        if len(head) >= 4:
+            break
+    return head[:_HEAD], chain([head], chunks)
+
+
+def _wide_encoding(head: bytes) -> str | None:
+    for mark, encoding in _MARKS:
+        if head.startswith(mark):
+            return encoding
+    # JSON opens with ASCII, so without a mark UTF-16 shows as every other byte being zero.
+    zeros = "".join("x" if byte else "0" for byte in head[:4])
+    return {"x0x0": "utf-16-le", "0x0x": "utf-16-be"}.get(zeros)
+
+
+def _as_stream(chunks: Iterator[bytes]) -> BinaryIO:
+    return io.BufferedReader(_Chunks(chunks), _CHUNK)
+
+
+class _Chunks(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = filter(None, chunks)
+        self._rest = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        target = memoryview(buffer)
+        rest = self._rest or memoryview(next(self._chunks, b""))
+        size = min(len(target), len(rest))
+        target[:size], self._rest = rest[:size], rest[size:]
+        return size
