@@ -1,0 +1,51 @@
+"""gaitwatch tells you when your AI agent's behaviour has changed.
+
+The names in `__all__` are the public API. They load on first use, so importing gaitwatch into an
+agent costs next to nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from gaitwatch._core.errors import InputError, InputWarning
+    from gaitwatch._core.run import Call, Gate, Run, Step
+    from gaitwatch._drift.compare import compare
+    from gaitwatch._drift.result import Comparison, Finding
+    from gaitwatch._readers.reading import read
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Call",
+    "Comparison",
+    "Finding",
+    "Gate",
+    "InputError",
+    "InputWarning",
+    "Run",
+    "Step",
+    "compare",
+    "read",
+]
+
+_HOMES = {
+    "_core.errors": ("InputError", "InputWarning"),
+    "_core.run": ("Call", "Gate", "Run", "Step"),
+    "_drift.compare": ("compare",),
+    "_drift.result": ("Comparison", "Finding"),
+    "_readers.reading": ("read",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                value = globals()[name] = getattr(import_module(f"{__name__}.{home}"), name)
+                return value
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""Did behaviour change, and how? docs/method.md explains the statistics."""

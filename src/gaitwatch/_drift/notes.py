@@ -1,0 +1,59 @@
+"""What a reader should know about how a comparison was made."""
+
+from collections.abc import Iterator, Sequence
+
+from gaitwatch._drift.group import Group
+from gaitwatch._drift.matching import NONE
+from gaitwatch._drift.result import Comparison
+from gaitwatch._drift.settings import Settings
+from gaitwatch._drift.table import Table
+
+_MOST_NAMES = 5
+
+
+def notes(
+    comparison: Comparison, table: Table, groups: Sequence[Group], settings: Settings
+) -> Iterator[str]:
+    before, after = comparison.before, comparison.after
+    if before.unmatched or after.unmatched:
+        yield (
+            f"Not tested, for want of a match on the other side: {before.unmatched:,} runs before, "
+            f"{after.unmatched:,} after."
+        )
+    if comparison.verdict == "not_enough_data" and before.unmatched + after.unmatched > (
+        before.tested + after.tested
+    ):
+        yield "To compare them anyway, match on another field, or on none."
+    tested = f"{before.tested:,} runs before and {after.tested:,} after"
+    if any(group.independent != group.matched for group in groups):
+        yield f"Runs of one session are not independent, so one of each was tested: {tested}."
+    elif any(max(group.independent) > settings.sample for group in groups):
+        yield f"A sample was tested: {tested}. The rates shown come from all runs."
+    yield from _about_agents(comparison)
+    yield from _about_renaming(comparison)
+    for name in (*settings.aliases, *settings.ignored_tools):
+        if name not in table.rewrites:
+            yield f'No run has a tool called "{name}", so that alias or exclusion did nothing.'
+
+
+def names(values: Sequence[str | None]) -> str:
+    listed = ", ".join(value or "(unnamed)" for value in values[:_MOST_NAMES])
+    rest = len(values) - _MOST_NAMES
+    return f"{listed} and {rest:,} more" if rest > 0 else listed
+
+
+def _about_agents(comparison: Comparison) -> Iterator[str]:
+    thin = [profile.agent for profile in comparison.agents if not profile.enough_data]
+    if thin and len(thin) < len(comparison.agents):
+        yield f"Too few runs to judge: {names(thin)}."
+    changed = {finding.agent for finding in comparison.findings}
+    loose = [p.agent for p in comparison.agents if p.matched_on == NONE and p.agent in changed]
+    if loose and comparison.matched_on != NONE:
+        yield f"With nothing to match on, a change of traffic could explain: {names(loose)}."
+
+
+def _about_renaming(comparison: Comparison) -> Iterator[str]:
+    used = [f for f in comparison.findings if f.signal == "tool_used" and f.tool]
+    gone, new = [f for f in used if not f.after], [f for f in used if not f.before]
+    if len(gone) == len(new) == 1 and abs((gone[0].before or 0) - (new[0].after or 0)) < 0.15:
+        yield f"If that tool was only renamed, say so: --alias {gone[0].tool}={new[0].tool}"

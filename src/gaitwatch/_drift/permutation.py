@@ -1,0 +1,155 @@
+"""One seeded permutation test, within strata, over all signals of all agents."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gaitwatch._drift import effects
+from gaitwatch._drift.effects import Move
+from gaitwatch._drift.group import Block, Group, is_rate
+from gaitwatch._drift.settings import Settings
+from gaitwatch._drift.table import Flags, Floats, Ints
+
+_PERMUTATIONS = 999
+# Bounds on the dense arrays that exist at one time, in cells.
+_BLOCK_CELLS = 4_000_000
+# Sums of the same numbers in another order must count as ties.
+_TIE = 1e-4
+# Brings dollars to where log(1 + x) treats them as it does counts.
+_COST_UNIT = 1e-4
+MOVER_Z = 2.0
+
+
+class Scores(NamedTuple):
+    """One agent's statistics. In both arrays the observed value is first, then the permuted."""
+
+    moves: list[Move]
+    sharp: Floats
+    diffuse: Floats
+
+
+class Verdict(NamedTuple):
+    p_value: float
+    # For each agent, adjusted for there being several.
+    diffuse_p_values: list[float]
+    critical_z: float
+
+
+def score(group: Group, settings: Settings) -> Scores:
+    labels = _shuffle(group, max(_PERMUTATIONS, math.ceil(10 / settings.alpha) - 1))
+    moves: list[Move] = []
+    sharp, diffuse = np.zeros(len(labels)), np.zeros(len(labels))
+    width = max(1, _BLOCK_CELLS // max(len(group.tested), len(labels)))
+    for start in range(0, len(group.signals), width):
+        columns = group.signals[start : start + width]
+        block = group.block(columns)
+        z = _z_scores(group, labels, _compress(group, columns, block))
+        found = _moves(group, columns, block, z[0], settings)
+        moves += found
+        # A trifle may add no more to the observed statistics than chance would.
+        counts = np.array([move.counts for move in found])
+        squares = z**2
+        squares[0] = np.where(counts, squares[0], np.minimum(squares[0], squares.mean(axis=0)))
+        z[0] *= counts
+        sharp = np.maximum(sharp, np.abs(z).max(axis=1))
+        diffuse += squares.sum(axis=1)
+    # The cube root makes sums of squares near normal, and so comparable between agents.
+    root = np.cbrt(diffuse)
+    diffuse = (root - root[1:].mean()) / max(float(root[1:].std()), 1e-3)
+    if sharp[0] < MOVER_Z or "diffuse" in settings.ignore:
+        diffuse[0] = -np.inf
+    return Scores(moves, sharp, diffuse)
+
+
+def decide(scores: Sequence[Scores], alpha: float) -> Verdict:
+    """Combine the agents' scores, and give every move its family-wise adjusted p-value."""
+    sharp = np.max([entry.sharp for entry in scores], axis=0)
+    diffuse = np.max([entry.diffuse for entry in scores], axis=0)
+    for entry in scores:
+        sizes = np.array([abs(move.z) for move in entry.moves])
+        for move, p_value in zip(entry.moves, _p_values(sharp, sizes), strict=True):
+            move.p_value = float(p_value)
+    smaller = np.minimum(_ranks(sharp), _ranks(diffuse))
+    return Verdict(
+        float(np.mean(smaller <= smaller[0])),
+        _p_values(diffuse, np.array([entry.diffuse[0] for entry in scores])).tolist(),
+        float(np.quantile(sharp[1:], 1 - alpha)),
+    )
+
+
+def _ranks(statistic: Floats) -> Floats:
+    """For each value, the share of all values that are at least as large."""
+    return 1 - np.searchsorted(np.sort(statistic), statistic - _TIE) / len(statistic)
+
+
+def _p_values(statistic: Floats, observed: Floats) -> Floats:
+    smaller = np.searchsorted(np.sort(statistic[1:]), observed - _TIE)
+    return (len(statistic) - smaller) / len(statistic)
+
+
+def _shuffle(group: Group, permutations: int) -> Flags:
+    """The true sides, then a row for each reshuffling of them within strata."""
+    random = np.random.default_rng(list((group.agent or "").encode(errors="replace")))
+    labels = np.empty((permutations + 1, len(group.side)), dtype=np.bool_)
+    labels[:] = group.side
+    for size in np.unique(group.sizes):
+        places = (group.starts[group.sizes == size, None] + np.arange(size)).ravel()
+        strata = np.tile(group.side[places], (permutations, 1)).reshape(permutations, -1, size)
+        labels[1:, places] = random.permuted(strata, axis=2, out=strata).reshape(permutations, -1)
+    return labels
+
+
+def _compress(group: Group, columns: Ints, block: Block) -> Floats:
+    """Centred values, with quantities on a log scale so that one huge run cannot dominate."""
+    values = block.values.copy()
+    for place, key in enumerate(group.keys[column] for column in columns):
+        if not is_rate(key):
+            values[:, place] = np.log1p(values[:, place] / (_COST_UNIT if key[0] == "cost" else 1))
+    return group.centre(values, block.known)
+
+
+def _z_scores(group: Group, labels: Flags, centred: Floats) -> Floats:
+    narrow = centred.astype(np.float32)
+    height = max(1, _BLOCK_CELLS // len(centred))
+    sums = np.concatenate(
+        [labels[i : i + height].astype(np.float32) @ narrow for i in range(0, len(labels), height)]
+    )
+    # The exact second and third moments of those sums over all permutations.
+    size, after = group.sizes.astype(np.float64), group.after_sizes
+    second = after * (size - after) / (size * (size - 1))
+    third = second * (size - 2 * after) / np.maximum(size - 2, 1)
+    squares = centred * centred
+    variance = second[group.stratum] @ squares
+    deviation = np.sqrt(np.where(variance > 1e-12, variance, np.inf))
+    return _unskew(sums / deviation, third[group.stratum] @ (squares * centred) / deviation**3)
+
+
+def _unskew(z: Floats, skew: Floats) -> Floats:
+    """Shrink each z's long tail to a normal one, by the deviance of a Poisson of equal skew.
+
+    Otherwise one rare flag on the smaller side scores like a real change, in permutations too,
+    and drowns out every other signal.
+    """
+    excess = z * skew
+    long = excess > 1e-3
+    u = excess[long]
+    z[long] *= np.sqrt(2 * ((1 + u) * np.log1p(u) - u)) / u
+    return z
+
+
+def _moves(group: Group, columns: Ints, block: Block, z: Floats, settings: Settings) -> list[Move]:
+    estimates = (values.tolist() for values in (columns, *effects.estimate(group, block), z))
+    return [
+        Move(
+            group.keys[column],
+            column,
+            base,
+            change,
+            error,
+            score,
+            effects.counts(group.keys[column], base, change, settings),
+        )
+        for column, base, change, error, score in zip(*estimates, strict=True)
+    ]

@@ -1,0 +1,106 @@
+"""What a comparison returns. The fields are those of `gaitwatch compare --format json`."""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from gaitwatch._core.severity import Severity
+from gaitwatch._core.signals import Path
+
+
+class Example(Struct):
+    """A run's id, and the tools of each of its stages."""
+
+    id: str
+    path: Path
+
+
+class Finding(Struct, kw_only=True):
+    """One change. `before` and `after` are shares of runs or means, as `unit` says."""
+
+    signal: str
+    tool: str | None = None
+    agent: str | None = None
+    detail: str | None = None
+    summary: str
+    unit: Literal["share", "mean"] | None = None
+    before: float | None = None
+    after: float | None = None
+    # The change within matched strata, which a changed mix does not affect.
+    matched_change: float | None = None
+    interval: tuple[float, float] | None = None
+    p_value: float
+    severity: Severity
+    examples: list[str] = field(default_factory=list)
+    # A run from before and one from after that show the change, from one stratum.
+    contrast: tuple[Example, Example] | None = None
+    related: list["Finding"] = field(default_factory=list)
+
+
+class MixShift(Struct):
+    """The share of runs with one `value` of `field`."""
+
+    field: str
+    value: str | None
+    agent: str | None
+    before: float
+    after: float
+
+
+class Side(Struct):
+    runs: int
+    unmatched: int = 0
+    tested: int = 0
+
+
+class Level(Struct):
+    """A mean or a share before and after, with no claim that it changed."""
+
+    name: str
+    before: float
+    after: float
+
+
+class Profile(Struct, kw_only=True):
+    """How one agent works on each side."""
+
+    agent: str | None
+    before: Side
+    after: Side
+    matched_on: str
+    strata: int
+    enough_data: bool
+    # Rows of (iterations, runs before, runs after).
+    iterations: list[tuple[int, int, int]]
+    tool_use: list[Level]
+    context: list[Level]
+    unchanged: list[str]
+    not_observed: list[str]
+
+
+class Comparison(Struct, kw_only=True):
+    verdict: Literal["drift", "no_drift", "not_enough_data"]
+    summary: str = ""
+    p_value: float | None
+    alpha: float
+    matched_on: str
+    before: Side
+    after: Side
+    findings: list[Finding]
+    mix_shift: list[MixShift]
+    # With `no_drift`: the smallest move of a rate that would be found four times in five.
+    detectable: float | None = None
+    # With `not_enough_data`: about how many independent, matched runs a side would do.
+    runs_needed: int | None = None
+    # Real changes below the minimum effects.
+    too_small: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    agents: list[Profile] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        data: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
+        return data
+
+    def __str__(self) -> str:
+        return "\n".join([self.summary, *(f"{f.severity}: {f.summary}" for f in self.findings)])
