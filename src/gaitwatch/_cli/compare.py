@@ -1,0 +1,170 @@
+"""`gaitwatch compare` and `gaitwatch demo`."""
+
+import json
+import tempfile
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gaitwatch._cli import console, options
+from gaitwatch._cli.console import Exit, Progress
+from gaitwatch._cli.options import Level
+from gaitwatch._core.errors import InputError
+from gaitwatch._core.severity import at_least
+from gaitwatch._core.times import parse_time
+from gaitwatch._drift.settings import Settings
+from gaitwatch._readers.format import Options
+
+if TYPE_CHECKING:
+    from gaitwatch._drift.result import Comparison
+    from gaitwatch._report.figures import Caption
+
+
+class Form(StrEnum):
+    text = "text"
+    json = "json"
+    markdown = "markdown"
+    html = "html"
+
+
+_SUFFIXES = {".json": Form.json, ".md": Form.markdown, ".html": Form.html, ".htm": Form.html}
+_SIMULATED = "These runs are simulated: a small research agent before and after a model swap."
+
+Format = Annotated[
+    Form | None,
+    typer.Option("--format", case_sensitive=False, help="Default: by the name of FILE, or text."),
+]
+Everything = Annotated[bool, typer.Option("--all", help="Show every finding in full.")]
+
+
+def compare(
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="BEFORE AFTER",
+            help="Two files, folders or globs; - is standard input. With --by or --split-at, "
+            "any number of them.",
+        ),
+    ],
+    by: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FIELD [A B]", help="Split the sources by two values of a field or label."
+        ),
+    ] = None,
+    split_at: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Split the sources at a time, such as 2026-01-05."),
+    ] = None,
+    match_on: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FIELD", help="A field or label, folder, file or none. Default: case, or task."
+        ),
+    ] = None,
+    alpha: Annotated[float, typer.Option(help="The chance of a false alarm.")] = Settings.alpha,
+    fail_on: Annotated[
+        Level, typer.Option(case_sensitive=False, help="Exit 1 only from this severity up.")
+    ] = Level.low,
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Leave out a signal, a tool or signal:tool. Repeatable."),
+    ] = None,
+    alias: Annotated[
+        list[str] | None, typer.Option(metavar="OLD=NEW", help="A renamed tool. Repeatable.")
+    ] = None,
+    polling: options.Polling = None,
+    min_rate: Annotated[
+        float, typer.Option(help="A rate counts if it moves this much (0.03 is 3 points)...")
+    ] = Settings.min_rate,
+    min_ratio: Annotated[float, typer.Option(help="...or by this factor.")] = Settings.min_ratio,
+    min_relative: Annotated[
+        float, typer.Option(help="A quantity counts if it moves by this share.")
+    ] = Settings.min_relative,
+    form: Format = None,
+    output: options.Output = None,
+    everything: Everything = False,
+    field: options.Fields = None,
+    strict: options.Strict = False,
+) -> None:
+    """Say what changed between two sets of runs."""
+    from gaitwatch._pipeline import comparing
+
+    settings = Settings(
+        match_on=match_on,
+        alpha=alpha,
+        ignore=options.listed(ignore),
+        aliases=options.pairs("--alias", alias, "search=web_search"),
+        polling=frozenset(options.listed(polling)),
+        min_rate=min_rate,
+        min_ratio=min_ratio,
+        min_relative=min_relative,
+        split_on=by,
+    )
+    named = tuple(name for name in (by, match_on) if name and name not in ("folder", "file"))
+    reading = options.reading_options(field, strict, labels=named)
+    with Progress() as progress:
+        if by and split_at:
+            raise InputError("--by and --split-at both split the sources. Use one of them.")
+        if by:
+            comparison, names = comparing.by_value(sources, reading, settings, progress)
+        elif split_at:
+            if (moment := parse_time(split_at)) is None:
+                raise InputError(f'--split-at "{split_at}" is no time. Write 2026-01-05T10:00.')
+            comparison, names = comparing.at_time(sources, moment, reading, settings, progress)
+        else:
+            comparison, names = comparing.two_sources(sources, reading, settings, progress)
+    _report(comparison, names, form, output, everything)
+    if comparison.verdict == "not_enough_data":
+        raise typer.Exit(Exit.NOT_ENOUGH_DATA)
+    if any(at_least(finding.severity, fail_on.value) for finding in comparison.findings):
+        raise typer.Exit(Exit.DRIFT)
+
+
+def demo(
+    form: Format = None, output: options.Output = None, everything: Everything = False
+) -> None:
+    """Compare simulated runs from before and after a bad model swap."""
+    from gaitwatch._pipeline import comparing
+    from gaitwatch._pipeline.demo import write_transcripts
+
+    with tempfile.TemporaryDirectory() as folder, Progress() as progress:
+        sources = [str(path) for path in write_transcripts(Path(folder))]
+        comparison, _ = comparing.two_sources(sources, Options(), Settings(), progress)
+    comparison.notes.append(_SIMULATED)
+    names = ("simulated runs on a large model", "simulated runs on a faster, cheaper model")
+    _report(comparison, names, form, output, everything)
+
+
+def _report(
+    comparison: "Comparison",
+    names: tuple[str, str],
+    form: Form | None,
+    output: Path | None,
+    everything: bool,
+) -> None:
+    from gaitwatch._report import comparison_text
+    from gaitwatch._report.figures import Caption
+
+    caption = Caption(*names)
+    chosen = form or _SUFFIXES.get(output.suffix.lower() if output else "", Form.text)
+    text = comparison_text.render(comparison, caption, everything=everything)
+    console.write(text if chosen == Form.text else _render(comparison, caption, chosen), output)
+    if output:
+        if form != Form.json:
+            console.write(text)
+        console.tell("wrote", str(output))
+
+
+def _render(comparison: "Comparison", caption: "Caption", form: Form) -> str:
+    if form == Form.json:
+        return json.dumps(comparison.to_dict(), indent=2) + "\n"
+    if form == Form.markdown:
+        from gaitwatch._report import comparison_markdown
+
+        return comparison_markdown.render(comparison, caption)
+    from gaitwatch._report import comparison_html
+
+    return comparison_html.render(comparison, caption)

@@ -1,0 +1,65 @@
+"""The `gaitwatch` command, and what becomes of its errors."""
+
+import io
+import os
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+from gaitwatch import __version__
+from gaitwatch._cli import compare, console, runs
+from gaitwatch._cli.console import Exit
+from gaitwatch._core.errors import InputError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit status: 0 fine, 1 drift or a failed check, 2 bad usage or input, "
+    "3 not enough data, 4 an internal error.",
+)
+for command in (compare.compare, compare.demo, runs.runs):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"gaitwatch {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _gaitwatch(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Tells you when your AI agent's behaviour has changed."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(arguments, prog_name="gaitwatch")
+    except InputError as error:
+        console.tell("error", str(error))
+        sys.exit(Exit.BAD_INPUT)
+    except SystemExit as end:
+        # The parser answers a closed pipe, as after `| head`, with 1, which here means drift.
+        if isinstance(end.__context__, BrokenPipeError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            sys.exit(Exit.FINE)
+        raise
+    except Exception:
+        traceback.print_exc()
+        console.tell(
+            "error", "this is a fault in gaitwatch. Please report it with the lines above."
+        )
+        sys.exit(Exit.INTERNAL_ERROR)

@@ -1,0 +1,113 @@
+"""Reads sources into the parts of a table, on several cores when they are large."""
+
+import gc
+import multiprocessing
+import os
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor, wait
+from typing import Any, Protocol
+
+from gaitwatch._drift.part import Part
+from gaitwatch._drift.settings import Settings
+from gaitwatch._readers.format import Options
+from gaitwatch._readers.notices import Notices
+from gaitwatch._readers.reading import Reading, Share, find_files
+from gaitwatch._readers.sources import File
+
+PARALLEL_BYTES = 16 << 20
+_MAX_WORKERS = 8
+
+_Loaded = tuple[Part, Notices]
+# In a worker: the bytes that all workers have read, for the parent to show.
+_bytes_read: Any = None
+
+
+class Observer(Protocol):
+    def progress(self, done: int, total: int) -> None:
+        """Bytes read so far. `total` is 0 for a pipe."""
+
+    def warn(self, message: str) -> None: ...
+
+
+def progress_of(files: Sequence[File], observer: Observer) -> Callable[[int], None]:
+    """A callback that takes the size of each read."""
+    done, total = 0, sum(file.size for file in files)
+
+    def on_read(size: int) -> None:
+        nonlocal done
+        done += size
+        observer.progress(done, total)
+
+    return on_read
+
+
+def load(
+    sources: Sequence[list[str]], options: Options, settings: Settings, observer: Observer
+) -> list[list[Part]]:
+    """The parts of each source, where a source is one or more files, folders or globs."""
+    files = [find_files(source) for source in sources]
+    every = [file for of_source in files for file in of_source]
+    workers = min(_MAX_WORKERS, _cores())
+    is_large = sum(file.size for file in every) >= PARALLEL_BYTES
+    if workers > 1 and is_large and all(file.path and file.path.is_file() for file in every):
+        loaded = _in_parallel(files, options, settings, workers, observer)
+    else:
+        on_read = progress_of(every, observer)
+        loaded = [[_load(own, options, settings, Share(), on_read)] for own in files]
+    overall = Notices()
+    for source, shares in zip(sources, loaded, strict=True):
+        notices = Notices()
+        for _, of_share in shares:
+            notices.merge(of_share)
+        notices.require_runs(source)
+        overall.merge(notices)
+    if warning := overall.warning(options.fields):
+        observer.warn(warning)
+    return [[part for part, _ in shares] for shares in loaded]
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _load(
+    files: list[File],
+    options: Options,
+    settings: Settings,
+    share: Share,
+    on_read: Callable[[int], None],
+) -> _Loaded:
+    notices = Notices()
+    return Part(settings).extend(Reading(options, notices, share, on_read).runs(files)), notices
+
+
+def _in_parallel(
+    files: list[list[File]], options: Options, settings: Settings, workers: int, observer: Observer
+) -> list[list[_Loaded]]:
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    counter = context.Value("q", 0)
+    total = sum(file.size for own in files for file in own)
+    with ProcessPoolExecutor(workers, context, _start_worker, (counter,)) as pool:
+        # Every source's first share goes first, as it also takes what cannot be divided.
+        futures = [
+            pool.submit(_load, own, options, settings, Share(number, workers), _count_bytes)
+            for number in range(workers)
+            for own in files
+        ]
+        while wait(futures, timeout=0.2).not_done:
+            observer.progress(counter.value // workers, total)
+    results = [future.result() for future in futures]
+    return [results[number :: len(files)] for number in range(len(files))]
+
+
+def _start_worker(counter: Any) -> None:
+    global _bytes_read
+    _bytes_read = counter
+    # Decoded JSON has no cycles, and collecting it would take a fifth of the time.
+    gc.set_threshold(100_000)
+
+
+def _count_bytes(size: int) -> None:
+    with _bytes_read.get_lock():
+        _bytes_read.value += size

@@ -1,0 +1,66 @@
+"""A comparison for the terminal: the answer first, on one screen."""
+
+from collections.abc import Iterator
+
+from gaitwatch._core.names import printable
+from gaitwatch._drift.result import Comparison, Finding
+from gaitwatch._report import figures
+from gaitwatch._report.figures import Caption
+from gaitwatch._report.terminal import WIDTH, badge, styled, wrap
+
+_FINDINGS = 5
+_RELATED = 3
+_INDENT = 10
+
+
+def render(comparison: Comparison, caption: Caption, *, everything: bool = False) -> str:
+    lines = [styled(line, "bold") for line in wrap(comparison.summary)]
+    lines += wrap(f"Before: {caption.before}") + wrap(f"After:  {caption.after}")
+    shown = comparison.findings if everything else comparison.findings[:_FINDINGS]
+    if shown:
+        lines += ["", *_findings(shown, comparison, everything)]
+    if hidden := len(comparison.findings) - len(shown):
+        lines.append(f"... and {hidden} more. --all shows every finding.")
+    lines.append("")
+    for heading, text in figures.remarks(comparison):
+        lines += wrap(f"{heading}: {text}" if heading else text, hanging=2)
+    return "\n".join(lines).rstrip("\n") + "\n"
+
+
+def _findings(findings: list[Finding], comparison: Comparison, everything: bool) -> Iterator[str]:
+    rows = [
+        (printable(figures.title(f, comparison)), figures.levels(f), figures.change(f))
+        for f in findings
+    ]
+    widths = [max(len(row[column]) for row in rows) for column in range(3)]
+    aligned = 8 + sum(widths) + 4 <= WIDTH
+    for finding, row in zip(findings, rows, strict=True):
+        cells = [cell.ljust(width * aligned) for cell, width in zip(row, widths, strict=True)]
+        if 8 + len(line := "  ".join(cells).rstrip()) <= WIDTH or not row[1]:
+            yield badge(finding.severity) + line
+        else:
+            yield badge(finding.severity) + row[0]
+            yield " " * _INDENT + f"{row[1]}  {row[2]}"
+        yield from _details(finding, everything)
+
+
+def _details(finding: Finding, everything: bool) -> Iterator[str]:
+    related = figures.most_telling(finding)
+    heading = "largest" if finding.signal == "diffuse" else "with it"
+    if everything:
+        for other in related:
+            figure = f"{figures.levels(other)}  {figures.change(other)}"
+            yield from wrap(f"{heading}: {other.summary}  {figure}", _INDENT, 2)
+        for word, example in zip(("before", "after"), finding.contrast or (), strict=False):
+            yield from wrap(f"{word}: {figures.path(example.path)}", _INDENT, 2)
+    elif related:
+        parts = [figures.in_passing(other) for other in related[:_RELATED]]
+        while finding.signal != "diffuse" and len(parts) > 1 and len(", ".join(parts)) > 70:
+            parts.pop()
+        more = ", ..." * (len(related) > len(parts))
+        yield from wrap(f"{heading}: {', '.join(parts)}{more}", _INDENT, 2)
+    examples = list(finding.examples)
+    while not everything and len(examples) > 1 and len(", ".join(examples)) > WIDTH - 20:
+        examples.pop()
+    if examples:
+        yield from (styled(x, "dim") for x in wrap(f"see runs: {', '.join(examples)}", _INDENT, 2))

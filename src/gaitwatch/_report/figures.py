@@ -1,0 +1,159 @@
+"""How every view of a comparison writes its numbers and lists."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gaitwatch._core.signals import Path
+from gaitwatch._drift.result import Comparison, Finding, Level, MixShift
+
+# What a total is called when it is mentioned in passing.
+_SHORT = {
+    ("iterations", None): "iterations",
+    ("calls", None): "tool calls",
+    ("novelty", None): "novelty",
+    ("tokens", None): "tokens",
+    ("tokens", "output"): "output tokens",
+    ("cost", None): "cost",
+}
+_UNITS = {
+    "iterations": "iterations a run",
+    "tool_count": "calls a run",
+    "calls": "calls a run",
+    "tokens": "tokens a run",
+    "cost": "a run",
+    "novelty": "distinct calls per call",
+}
+_MOST_SHIFTS = 4
+
+
+class Caption(NamedTuple):
+    """What was compared."""
+
+    before: str
+    after: str
+
+
+def percent(share: float) -> str:
+    """Whole percents, except where that would turn "few" into "none" or "most" into "all"."""
+    value = 100 * share
+    if 0 < value < 1:
+        return f"{value:.1g}%"
+    return f"{min(value, 99.9):.1f}%" if 99 < value < 100 else f"{value:.0f}%"
+
+
+def number(value: float) -> str:
+    size = abs(value)
+    if size >= 100 or size == 0:
+        return f"{value:,.0f}"
+    decimals = 1 if size >= 10 else 2 if size >= 0.1 else 1 - math.floor(math.log10(size))
+    return f"{value:.{decimals}f}".rstrip("0").removesuffix(".")
+
+
+def value(finding: Finding, level: float) -> str:
+    if finding.unit == "share":
+        return percent(level)
+    return "$" * (finding.signal == "cost") + number(level)
+
+
+def unit(finding: Finding) -> str:
+    return "of runs" if finding.unit == "share" else _UNITS.get(finding.signal, "on average")
+
+
+def levels(finding: Finding) -> str:
+    """Such as "91% → 12% of runs"."""
+    if finding.before is None or finding.after is None:
+        return ""
+    return f"{value(finding, finding.before)} → {value(finding, finding.after)} {unit(finding)}"
+
+
+def change(finding: Finding) -> str:
+    """Such as "-79 points [-85, -72]"."""
+    if finding.before is None or finding.after is None or finding.interval is None:
+        return ""
+    difference = finding.after - finding.before
+    if finding.unit == "share":
+        scale, suffix = 100.0, " points"
+    elif finding.before > 0:
+        scale, suffix = 100 / finding.before, "%"
+    else:
+        scale, suffix = 1.0, ""
+    decimals = 2 if not suffix else 1 if abs(difference * scale) < 3 else 0
+    moved, low, high = (f"{x * scale:+.{decimals}f}" for x in (difference, *finding.interval))
+    text = f"{moved}{suffix} [{low}, {high}]"
+    matched = finding.matched_change or 0
+    if abs(matched - difference) > 0.3 * abs(matched):
+        text += f", like for like {matched * scale:+.{decimals}f}{suffix}"
+    return text
+
+
+def relative(before: float, after: float) -> str:
+    return f"{(after - before) / before:+.0%}" if before else f"0 → {number(after)}"
+
+
+def in_passing(finding: Finding) -> str:
+    """A related finding in a few words."""
+    before, after = finding.before or 0, finding.after or 0
+    name = _SHORT.get((finding.signal, finding.detail))
+    if finding.signal in ("tokens", "cost"):
+        return f"{name} {relative(before, after)}"
+    figures = f"{value(finding, before)} → {value(finding, after)}"
+    return f"{name} {figures}" if name else f"{finding.summary} ({figures})"
+
+
+def most_telling(finding: Finding) -> list[Finding]:
+    """The related findings, with the totals that everybody knows first."""
+    if finding.signal == "diffuse":
+        return finding.related
+    order = ("iterations", "tokens", "no_tool", "cost")
+    return sorted(
+        finding.related,
+        key=lambda f: order.index(f.signal) if f.signal in order and not f.detail else len(order),
+    )
+
+
+def title(finding: Finding, comparison: Comparison) -> str:
+    """The finding's summary, with its agent where there are several."""
+    is_one_of_many = len(comparison.agents) > 1
+    return (
+        f"{finding.agent or '(unnamed)'}: {finding.summary}" if is_one_of_many else finding.summary
+    )
+
+
+def context(level: Level) -> str:
+    if level.name != "latency_ms":
+        return f"{level.name} {number(level.before)} → {number(level.after)}"
+    scale, name = (1000, "s") if max(level.before, level.after) >= 1000 else (1, "ms")
+    return f"latency {number(level.before / scale)} → {number(level.after / scale)} {name}"
+
+
+def shift(entry: MixShift) -> str:
+    shares = f"{percent(entry.before)} → {percent(entry.after)}"
+    return f"{entry.field} {entry.value or '(none)'} {shares}"
+
+
+def path(stages: Path) -> str:
+    """Such as "search → read + fetch"."""
+    return " → ".join(" + ".join(stage) for stage in stages) or "(no tools)"
+
+
+def remarks(comparison: Comparison) -> Iterator[tuple[str, str]]:
+    """What stands below the findings, as headings and sentences. Notes have no heading."""
+    if comparison.mix_shift:
+        shifts = ", ".join(map(shift, comparison.mix_shift[:_MOST_SHIFTS]))
+        more = ", ..." if len(comparison.mix_shift) > _MOST_SHIFTS else "."
+        yield "The mix of work changed, which is not drift", shifts + more
+    if comparison.too_small:
+        yield "Real, but too small to count", ", ".join(map(in_passing, comparison.too_small)) + "."
+    agents = comparison.agents
+    if len(agents) == 1 and agents[0].context and comparison.verdict != "not_enough_data":
+        yield "Context, not tested", ", ".join(map(context, agents[0].context[:5])) + "."
+    judged = [agent for agent in agents if agent.enough_data]
+    if judged:
+        unchanged = [n for n in judged[0].unchanged if all(n in a.unchanged for a in judged)]
+        if unchanged:
+            yield "Unchanged", ", ".join(unchanged) + "."
+        if hidden := dict.fromkeys(name for agent in judged for name in agent.not_observed):
+            yield "Not observed", ", ".join(hidden) + "."
+    for note in comparison.notes:
+        yield "", note

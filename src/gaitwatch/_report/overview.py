@@ -1,0 +1,66 @@
+"""A short account of what a source holds."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+
+from gaitwatch._core.run import Run
+from gaitwatch._core.signals import ASPECTS, measure
+from gaitwatch._drift.wording import count
+from gaitwatch._report.terminal import styled, wrap
+
+_LISTED = 8
+
+
+class Overview:
+    """Takes runs one at a time, and keeps only counts."""
+
+    def __init__(self) -> None:
+        self._runs = self._steps = 0
+        self._counts: dict[str, Counter[str]] = {
+            name: Counter() for name in ("Format", "Agents", "Tasks", "Models", "Labels", "Tools")
+        }
+        self._times: list[datetime] = []
+        self._hidden: Counter[str] = Counter()
+
+    def add(self, run: Run) -> None:
+        self._runs += 1
+        self._steps += sum(not step.inferred for step in run.steps)
+        found: dict[str, Sequence[str | None]] = {
+            "Format": [run.origin.format if run.origin else None],
+            "Agents": [run.agent],
+            "Tasks": [run.task],
+            "Models": [run.model],
+            "Labels": [f"{name}={value}" for name, value in run.labels.items()],
+            "Tools": [call.tool for call in run.calls],
+        }
+        for name, values in found.items():
+            self._counts[name].update(value for value in values if value)
+        if run.started_at:
+            times = [*self._times, run.started_at]
+            self._times = [min(times), max(times)]
+        hidden = measure(run).hidden
+        self._hidden.update(a.name for n, a in enumerate(ASPECTS) if hidden & 1 << n)
+
+    def render(self) -> str:
+        calls = count(self._counts["Tools"].total(), "tool call")
+        total = f"{count(self._runs, 'run')}, with {count(self._steps, 'model call')} and {calls}."
+        rows = [(name, _most_common(counts)) for name, counts in self._counts.items() if counts]
+        if self._times:
+            rows.append(("Time", " to ".join(f"{t:%Y-%m-%d %H:%M}" for t in self._times) + " UTC"))
+        # Novelty is also undefined below two calls; "loops" stands for what both need.
+        if unseen := [
+            name + f" (in {count(runs, 'run')})" * (runs < self._runs)
+            for name, runs in self._hidden.items()
+            if name != "novelty"
+        ]:
+            rows.append(("Not observed", ", ".join(unseen)))
+        lines = [styled(total, "bold"), ""]
+        for name, text in rows:
+            lines += wrap(f"{name + ':':<14}{text}", hanging=14)
+        return "\n".join(lines) + "\n"
+
+
+def _most_common(counts: Counter[str]) -> str:
+    listed = ", ".join(f"{name} ({n:,})" for name, n in counts.most_common(_LISTED))
+    return listed + f" and {len(counts) - _LISTED:,} more" * (len(counts) > _LISTED)

@@ -1,0 +1,28 @@
+"""Layout for a terminal. Text from the input is escaped here, before it is coloured."""
+
+import textwrap
+
+from gaitwatch._core.names import printable
+from gaitwatch._core.severity import Severity
+
+WIDTH = 100
+_STYLES = {"bold": "1", "dim": "2", "high": "1;31", "medium": "1;33", "low": "1;36"}
+
+
+def styled(text: str, style: str) -> str:
+    return f"\x1b[{_STYLES[style]}m{printable(text)}\x1b[0m"
+
+
+def badge(severity: Severity) -> str:
+    return styled(severity.upper(), severity) + " " * (8 - len(severity))
+
+
+def wrap(text: str, indent: int = 0, hanging: int = 0) -> list[str]:
+    return textwrap.wrap(
+        printable(text),
+        WIDTH,
+        initial_indent=" " * indent,
+        subsequent_indent=" " * (indent + hanging),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
