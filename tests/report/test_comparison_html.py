@@ -1,0 +1,236 @@
+import json
+import re
+from html import unescape
+
+import pytest
+from msgspec.structs import replace
+
+from gaitwatch._drift.result import Comparison, Example, Finding, Level, MixShift, Profile, Side
+from gaitwatch._report.comparison_html import render
+from gaitwatch._report.figures import Caption
+
+CAPTION = Caption("old.jsonl", "new.jsonl")
+MARKUP = "\"'></title></svg><script>document.title='x'</script><img src=x.png>{{7*7}}"
+HOSTILE = MARKUP + "\x1b[31m\u202e\x00\udc80"
+SPELT_OUT = MARKUP + r"\x1b[31m\u202e\x00\udc80"
+
+
+def finding(tool="search", **changes):
+    usual = Finding(
+        signal="tool_used",
+        tool=tool,
+        agent="researcher",
+        summary=f"{tool} is used less",
+        unit="share",
+        before=0.91,
+        after=0.12,
+        matched_change=-0.79,
+        interval=(-0.85, -0.72),
+        p_value=0.001,
+        severity="high",
+        examples=["a41", "a77"],
+        contrast=(Example("b1", ((tool,), ("read",))), Example("a41", (("read",),))),
+    )
+    return replace(usual, **changes)
+
+
+def diffuse():
+    return Finding(
+        signal="diffuse",
+        agent="researcher",
+        summary="many signals moved a little, and none stands out alone",
+        p_value=0.02,
+        severity="low",
+        related=[finding("read")],
+    )
+
+
+def profile(agent="researcher", **changes):
+    usual = Profile(
+        agent=agent,
+        before=Side(100),
+        after=Side(1000),
+        matched_on="case",
+        strata=50,
+        enough_data=True,
+        iterations=[(1, 10, 800), (4, 90, 180), (1200, 0, 20)],
+        tool_use=[Level("search", 0.91, 0.12)],
+        context=[Level("latency_ms", 5000, 2000)],
+        unchanged=["loops"],
+        not_observed=["gates"],
+    )
+    return replace(usual, **changes)
+
+
+def comparison(**changes):
+    usual = Comparison(
+        verdict="drift",
+        summary="Behaviour changed (p = 0.001): 100 runs before, 1,000 after.",
+        p_value=0.001,
+        alpha=0.05,
+        matched_on="case",
+        before=Side(100),
+        after=Side(1000),
+        findings=[finding()],
+        mix_shift=[],
+        agents=[profile()],
+    )
+    return replace(usual, **changes)
+
+
+def crowded(name):
+    """Many findings, agents and stages, with `name` wherever the input can put text."""
+    long = Example(name, ((name, "read"), *((f"tool_{n}",) for n in range(250))))
+    looping = Example(name, (*((name,), ("read",)) * 100, ("tool_3",), ("tool_3",)))
+    full = finding(
+        name, agent=name, examples=[name], contrast=(long, looping), related=[finding(name)] * 9
+    )
+    own = profile(name, tool_use=[Level(name, 0.999, 0.995)] * 30, context=[Level(name, 1, 2)])
+    result = comparison(
+        findings=[full, diffuse(), *(finding(f"tool_{n}", severity="medium") for n in range(33))],
+        agents=[own, profile(None, enough_data=False), *(profile(f"a{n}") for n in range(10))],
+        mix_shift=[MixShift(name, name, name, 0.2, 0.7)],
+        notes=[name],
+    )
+    return render(result, Caption(name, name))
+
+
+def text_of(html):
+    body = html.partition("<main>")[2].replace("<wbr>", "")
+    return " ".join(unescape(re.sub(r"<[^>]*>", " ", body)).split())
+
+
+def shown(**changes):
+    return text_of(render(comparison(**changes), CAPTION))
+
+
+def test_verdict_comes_first_then_what_was_compared():
+    assert shown().startswith(
+        "Behaviour changed (p = 0.001): 100 runs before, 1,000 after. "
+        "Before old.jsonl After new.jsonl"
+    )
+
+
+def test_finding_has_severity_levels_interval_examples_and_what_moved_with_it():
+    cost = finding(signal="cost", summary="runs cost less", unit="mean", before=0.5, after=0.25)
+    text = shown(findings=[finding(related=[cost])])
+    assert "high search is used less" in text
+    assert "Before 91% After 12%" in text
+    assert "-79 points [-85, -72]" in text
+    assert "What moved with it runs cost less $0.5 → $0.25 a run" in text
+    assert "a41 a77" in text
+
+
+@pytest.mark.parametrize(
+    ("changes", "widths"),
+    [({}, [91, 12]), ({"signal": "calls", "unit": "mean", "before": 2, "after": 8}, [25, 100])],
+)
+def test_shares_are_drawn_out_of_all_runs_and_means_out_of_the_larger(changes, widths):
+    html = render(comparison(findings=[finding(**changes)], agents=[]), CAPTION)
+    drawn = re.findall(r'class="(?:before|after)" y="0" width="([\d.]+)%"', html)
+    assert list(map(float, drawn)) == widths
+
+
+def test_path_differences_are_marked_by_a_sign_as_well_as_colour():
+    assert "− search read read" in shown()
+
+
+def test_equal_paths_are_said_to_be_equal():
+    run = Example("r", (("read",),))
+    assert "Both runs take the same path" in shown(findings=[finding(contrast=(run, run))])
+
+
+def test_diffuse_finding_lists_its_movers_and_draws_no_bars():
+    text = shown(findings=[diffuse()])
+    assert "Largest movers read is used less 91% → 12% of runs" in text
+    assert "Before and after" not in text
+
+
+def test_agent_has_its_histogram_percentiles_tools_and_remarks():
+    text = shown()
+    assert "1 iterations a run: 10% → 80% of runs" in text
+    assert "Median p90 p99 Most Before 4 4 4 4 After 1 4 1,200 1,200" in text
+    assert "search 91% → 12%" in text
+    assert "latency 5 → 2 s. Unchanged loops. Not observed gates." in text
+
+
+def test_agent_without_iterations_or_tools_says_so():
+    text = shown(agents=[profile(iterations=[], tool_use=[])])
+    assert "Not observed in these runs." in text
+    assert "No tool calls to compare." in text
+
+
+def test_no_drift_shows_the_mix_and_trifles_but_no_findings():
+    text = shown(
+        verdict="no_drift",
+        findings=[],
+        too_small=[finding(before=0.51, after=0.5)],
+        mix_shift=[MixShift("task", f"kind{n}", None, 0.2, 0.1) for n in range(6)],
+    )
+    assert "What changed" not in text
+    assert "too small to count: search is used less (51% → 50%)" in text
+    assert "task kind5 20% → 10%" in text
+
+
+def test_every_one_of_many_findings_is_linked_from_the_top():
+    html = crowded("search")
+    links = re.findall(r'href="#(.*?)"', html)
+    assert len(links) == 35
+    assert links == re.findall(r' id="(.*?)"', html)
+
+
+def test_markup_and_control_characters_stay_text():
+    html = crowded(HOSTILE)
+    assert not re.search("<script|<img|[\x00\x1b\u202e\udc80]", html)
+    assert text_of(html).count(SPELT_OUT) == unescape(html).count("{{7*7}}") > 40
+
+
+def test_demo_writes_a_page_that_refers_to_nothing_else(cli, tmp_path):
+    assert cli("demo", "-o", tmp_path / "x.html").status == 0
+    html = (tmp_path / "x.html").read_text(encoding="utf-8")
+    assert "search is used less" in text_of(html)
+    assert "These runs are simulated" in text_of(html)
+    assert '"Content-Security-Policy" content="default-src \'none\';' in html
+    assert not re.search(r"https?:|<script|url\(|@import| src=", html)
+
+
+@pytest.mark.parametrize(
+    ("runs", "status", "verdict"),
+    [(2, 3, "Not enough data to tell"), (60, 0, "No change in behaviour found")],
+)
+def test_other_verdicts_head_their_page(cli, tmp_path, runs, status, verdict):
+    files = [tmp_path / "before.jsonl", tmp_path / "after.jsonl"]
+    run = {"gaitwatch": 1, "steps": [{"calls": [{"tool": "search"}]}, {"calls": []}]}
+    for file in files:
+        lines = (json.dumps(run | {"id": f"{file.stem}{n}"}) for n in range(runs))
+        file.write_text("\n".join(lines))
+    result = cli("compare", *files, "--format", "html")
+    assert result.status == status
+    assert f"<h1><strong>{verdict}</strong>" in result.out
+
+
+def test_real_model_swap_shows_every_finding(cli, real_data):
+    files = [real_data / "workbench" / name for name in ("gpt-4.jsonl", "claude-2.jsonl")]
+    findings = cli("compare", *files, "--format", "json").json()["findings"]
+    text = text_of(cli("compare", *files, "--format", "html").out)
+    assert findings
+    assert [f["summary"] for f in findings if f["summary"] not in text] == []
+
+
+@pytest.mark.parametrize("width", [390, 760, 1200])
+def test_in_a_browser_hostile_and_long_names_stay_text_and_fit(visit, width):
+    page, errors, other_requests = visit(crowded(HOSTILE + "W" * 200), width)
+    page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
+    assert (errors, other_requests) == ([], [])
+    assert page.locator("script, img").count() == 0
+    assert page.title() == "Behaviour changed · gaitwatch"
+    assert page.locator(".verdict dd").first.inner_text() == SPELT_OUT + "W" * 200
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_dark_scheme_is_followed_on_screen_but_not_on_paper(visit):
+    page = visit(render(comparison(), CAPTION), color_scheme="dark").page
+    background = "getComputedStyle(document.body).backgroundColor.match(/\\d+/g).map(Number)"
+    assert max(page.evaluate(background)) < 50
+    page.emulate_media(media="print")
+    assert page.evaluate(background) == [255, 255, 255]
