@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 from hashlib import sha256
+from unicodedata import normalize
 
 MAX_NAME = 200
 MAX_LABEL = 64
@@ -49,8 +50,8 @@ def as_key(value: object) -> str | None:
 
 
 def case_of(request: str) -> str:
-    """The case of an opening request. Spacing and line ends make no difference."""
-    return digest(" ".join(request.split()))
+    """The case of an opening request. Spacing and how accents are encoded make no difference."""
+    return digest(" ".join(normalize("NFC", request).split()))
 
 
 def _scalar(value: object) -> str | None:

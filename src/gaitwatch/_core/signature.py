@@ -16,6 +16,7 @@ from typing import Any
 import msgspec
 
 from gaitwatch._core.run import Call, CallContent
+from gaitwatch._core.values import NOT_JSON
 
 MAX_DEPTH = 100
 MAX_SHAPE = 32
@@ -75,7 +76,7 @@ def _canonical(arguments: object) -> tuple[Any, bytes]:
 def _parse(text: str) -> object:
     try:
         return _decode(text)
-    except ValueError:
+    except NOT_JSON:
         # Providers write a call without arguments as "" or as {}.
         return json.loads(text) if text.strip() else {}
 

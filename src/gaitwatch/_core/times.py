@@ -7,6 +7,9 @@ from gaitwatch._core.values import as_number
 
 _YEAR_FIRST = re.compile(r"^(\d{4})[/.-](\d\d?)[/.-](\d\d?)(?!\d)")
 _NAMED_UTC = re.compile(r"\s*(?:UTC|GMT|Z)$")
+_SHORT_HOUR = re.compile(r"(?<=[ T])(?=\d:)")
+# The standard library reads more than this, but takes "PM" or an unknown zone for UTC.
+_HTTP_DATE = re.compile(r"(?:\w+, )?\d\d? [A-Z]{3} \d{4} [\d:]+ (?:GMT|UTC|[+-]\d{4})")
 
 
 def parse_time(value: object) -> datetime | None:
@@ -29,7 +32,8 @@ def _parse(value: object) -> datetime | None:
     if (number := as_number(value)) is not None and number >= 1e8:
         while number >= 1e11:
             number /= 1000
-        return datetime.fromtimestamp(number, UTC)
+        # Beyond this lie digits such as 20260105100000, which are no count of seconds.
+        return datetime.fromtimestamp(number, UTC) if number < 1e10 else None
     if not isinstance(value, str):
         return None
     try:
@@ -37,8 +41,10 @@ def _parse(value: object) -> datetime | None:
     except ValueError:
         text = value.strip().upper()
     if date := _YEAR_FIRST.match(text):
-        text = f"{date[1]}-{date[2]:0>2}-{date[3]:0>2}{text[date.end() :]}"
+        text = f"{date[1]}-{date[2]:0>2}-{date[3]:0>2}{_SHORT_HOUR.sub('0', text[date.end() :])}"
         return datetime.fromisoformat(re.sub(r" (?=[+-]\d)", "", _NAMED_UTC.sub("", text)))
+    if not _HTTP_DATE.fullmatch(text):
+        return None
     from email.utils import parsedate_to_datetime  # Slow to import and seldom needed.
 
     return parsedate_to_datetime(text)

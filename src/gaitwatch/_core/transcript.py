@@ -8,14 +8,19 @@ from gaitwatch._core.errors import RecordError
 from gaitwatch._core.names import as_name, case_of
 from gaitwatch._core.run import Call, Outcome, Run, Step, Turn, fill_totals
 from gaitwatch._core.signature import make_call
+from gaitwatch._core.values import as_object, embedded, first, is_set
 
 # OpenAI's tool messages have no flag for failure; these are the conventions of their callers.
 _FAILURE = re.compile(
     r"""\s*(?:(?:Error|ERROR)(?:\s*[:\n]|$|\ (?:executing|calling|invoking|running|in\ tool)\b)
         |An\ error\ occurred\ while\ running\ the\ tool
-        |\{\s*"error"\s*:\s*(?!\s|null|false|""|0))""",
+        |\{\s*"error"\s*:\s*"[^"])""",
     re.VERBOSE,
 )
+# How far into a result's text an "error" key is looked for. Failures are short, results are not.
+_ERROR_KEY_WITHIN = 200
+# Gemini and Bedrock want an object, so callers wrap what the tool returned in one of these.
+_WRAPPERS = frozenset({"result", "output", "content", "json", "text"})
 _BLOCK_TEXT = ("text", "refusal")
 
 
@@ -23,7 +28,7 @@ def text_of(content: object) -> str:
     """The text in a message's content: a string, or a list of strings and blocks."""
     if isinstance(content, str):
         return content
-    if isinstance(content, dict):
+    if isinstance(content, dict) and not content.get("thought"):
         return next((content[k] for k in _BLOCK_TEXT if isinstance(content.get(k), str)), "")
     if isinstance(content, list):
         return "\n".join(text for block in content if (text := text_of(block)))
@@ -34,6 +39,25 @@ def result_text(result: object) -> str:
     if result is None or isinstance(result, str):
         return result or ""
     return text_of(result) or json.dumps(result, ensure_ascii=False, default=str)
+
+
+def _is_failure(result: object) -> bool:
+    """Whether a result reads as a failure, alike however a provider makes its caller wrap it."""
+    if isinstance(result, str):
+        if _FAILURE.match(result):
+            return True
+        if result.find('"error"', 0, _ERROR_KEY_WITHIN) < 0:
+            return False
+        return is_set(as_object(embedded(result)).get("error"))
+    if isinstance(result, list):
+        # A list of blocks, as opposed to a list of rows of which the first has an "error".
+        block = as_object(result[0]) if result else {}
+        return _is_failure(first(block, "text", "json"))
+    if not isinstance(result, dict):
+        return False
+    if len(result) == 1 and result.keys() <= _WRAPPERS:
+        return _is_failure(*result.values())
+    return is_set(result.get("error"))
 
 
 class Transcript:
@@ -48,6 +72,8 @@ class Transcript:
         self.replying = False
         # Whether the model had the last word.
         self.answered = False
+        # The role of a message that was left out because it is nobody we know.
+        self.unknown_role: str | None = None
         self._content = content
         # Unanswered calls by id. Ids repeat or are absent, so each holds a queue.
         self._waiting: dict[str | None, deque[tuple[int, Call]]] = {}
@@ -81,9 +107,12 @@ class Transcript:
             step.calls = []
         step.calls.append(call)
         self.requests.append((call_id, call))
-        key = str(call_id) if call_id else None
+        key = str(call_id) if call_id or call_id == 0 else None
         self._waiting.setdefault(key, deque()).append((len(self.steps), call))
         return call
+
+    def awaits(self, call_id: object) -> bool:
+        return str(call_id) in self._waiting
 
     def result(
         self, call_id: object, name: object, result: object, outcome: Outcome | None = None
@@ -91,11 +120,11 @@ class Transcript:
         """Settle the call that `result` answers. Without an `outcome`, its text decides."""
         self.replying = self.answered = False
         self._has_results = True
-        if (call := self._take(str(call_id) if call_id else None, name)) is None:
+        key = str(call_id) if call_id or call_id == 0 else None
+        if (call := self._take(key, name)) is None:
             return None
         if outcome is None:
-            failed = result.get("error") if isinstance(result, dict) else None
-            outcome = "error" if failed or _FAILURE.match(text_of(result)) else "ok"
+            outcome = "error" if _is_failure(result) else "ok"
         call.outcome = outcome
         if call.content is not None:
             call.content.result = result_text(result)

@@ -7,6 +7,8 @@ from typing import Any
 import msgspec
 
 Json = dict[str, Any]
+# What decoding raises. In older versions of msgspec its own error is no ValueError.
+NOT_JSON = (ValueError, msgspec.DecodeError, RecursionError)
 
 _KINDS: dict[type, str] = {
     str: "a string",
@@ -53,9 +55,16 @@ def embedded(value: object) -> Any:
         for decode in (msgspec.json.decode, json.loads):
             try:
                 return decode(value)
-            except (ValueError, RecursionError):
+            except NOT_JSON:
                 continue
     return value
+
+
+def is_set(flag: object) -> bool:
+    """Whether a flag is true or holds something. Exports write false and null as text too."""
+    if isinstance(flag, str):
+        return flag.strip().lower() not in ("", "false", "0", "none", "null")
+    return bool(flag) and flag == flag
 
 
 def as_number(value: object) -> float | None:

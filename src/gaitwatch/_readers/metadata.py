@@ -17,7 +17,16 @@ _SPELLINGS = {
     "task": ("task", "task_name", "task_type"),
     "case": ("case", "case_id", "task_id", "instance_id"),
     "session": ("session", "session_id", "conversation_id", "thread_id"),
-    "time": ("started_at", "start_time", "time", "timestamp", "created_at", "created", "ts"),
+    "time": (
+        "started_at",
+        "start_time",
+        "timestamp",
+        "created_at",
+        "create_time",
+        "created",
+        "time",
+        "ts",
+    ),
     "end": ("ended_at", "end_time", "finished_at"),
     "model": ("model", "model_name", "model_id"),
     "provider": ("provider",),
@@ -40,6 +49,10 @@ _FIELD_OF = {
     for rank, spelling in enumerate(spellings)
     for variant in (spelling, spelling.replace("_", ""))
 }
+_OF_ONE_MESSAGE = frozenset(
+    {"end", "status", "duration_ms", "cost_usd", "usage"}
+    | {"input_tokens", "cached_tokens", "output_tokens"}
+)
 _STATUSES: dict[str, Status] = {
     **dict.fromkeys(("ok", "success", "succeeded", "completed", "done"), "ok"),
     **dict.fromkeys(("error", "failed", "failure", "timeout"), "error"),
@@ -78,6 +91,16 @@ def stated_fields(record: Json) -> Json:
     return found
 
 
+def about_conversation(message: Json) -> Json:
+    """`message` without its own id, status and totals, which are not its conversation's."""
+    return {
+        key: value
+        for key, value in message.items()
+        if key.lower() not in ("id", "uuid")
+        and _FIELD_OF.get(key.lower(), ("", 0))[0] not in _OF_ONE_MESSAGE
+    }
+
+
 def mapped_fields(reader: Format, record: Json) -> Json:
     """The fields and labels that the user pointed out."""
     found: Json = {}
@@ -106,11 +129,12 @@ def describe(reader: Format, run: Run, record: Json, place: Place, **defaults: o
 
 
 def apply_fields(reader: Format, run: Run, found: Json, place: Place) -> None:
+    for kind in ("labels", "scores"):
+        if kind in found:
+            for key, item in as_object(embedded(found[kind])).items():
+                _apply_entry(reader, run, kind, key, item, place)
     for name, value in found.items():
-        if name in ("labels", "scores"):
-            for key, item in as_object(embedded(value)).items():
-                _apply_entry(reader, run, name, key, item, place)
-        elif "." in name:
+        if "." in name:
             kind, _, key = name.partition(".")
             _apply_entry(reader, run, kind, key, value, place)
     _apply_identity(run, found)
@@ -143,7 +167,7 @@ def _apply_identity(run: Run, found: Mapping[str, Any]) -> None:
     run.case = as_key(found.get("case")) or run.case or (None if run.task else as_key(task))
     run.session = as_key(found.get("session")) or run.session
     if "status" in found:
-        run.status = _STATUSES.get(str(found["status"]).lower(), run.status)
+        run.status = _STATUSES.get(str(found["status"]).strip().lower(), run.status)
     model, provider = as_name(found.get("model")), as_label(found.get("provider"))
     if model or provider:
         for step in run.steps:
@@ -151,11 +175,11 @@ def _apply_identity(run: Run, found: Mapping[str, Any]) -> None:
 
 
 def _apply_totals(run: Run, found: Mapping[str, Any]) -> None:
-    if isinstance(usage := found.get("usage"), dict) and run.output_tokens is None:
+    if run.output_tokens is None and isinstance(usage := embedded(found.get("usage")), dict):
         run.input_tokens, run.cached_tokens, run.output_tokens = read_usage(usage)
     for name in ("input_tokens", "cached_tokens", "output_tokens"):
-        if name in found:
-            setattr(run, name, as_count(found[name]))
+        if name in found and (count := as_count(found[name])) is not None:
+            setattr(run, name, count)
     for name in ("duration_ms", "cost_usd"):
-        if name in found:
-            setattr(run, name, as_amount(found[name]))
+        if name in found and (amount := as_amount(found[name])) is not None:
+            setattr(run, name, amount)

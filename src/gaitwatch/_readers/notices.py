@@ -23,14 +23,15 @@ class Notices:
     remarks: dict[str, tuple[str, int]] = field(default_factory=dict)
     fields_found: set[str] = field(default_factory=set)
 
+    # Which examples are kept depends on no order, so that shared readers report as one would.
     def skip(self, file: str, line: int, cause: str) -> None:
         self.skipped += 1
-        if len(self.examples) < _EXAMPLES:
-            self.examples.append((file, line, cause))
+        self.examples = sorted([*self.examples, (file, line, cause)])[:_EXAMPLES]
 
     def remark(self, file: str, line: int, text: str) -> None:
-        if len(self.remarks) < 2 * _EXAMPLES:
-            self.remarks.setdefault(text, (file, line))
+        self.remarks[text] = min((file, line), self.remarks.get(text, (file, line)))
+        if len(self.remarks) > 2 * _EXAMPLES:
+            del self.remarks[max(self.remarks)]
 
     def merge(self, other: "Notices") -> None:
         self.formats += other.formats
@@ -38,7 +39,7 @@ class Notices:
         self.examples = sorted(self.examples + other.examples)[:_EXAMPLES]
         self.passed_over |= other.passed_over
         for text, place in other.remarks.items():
-            self.remarks[text] = min(place, self.remarks.get(text, place))
+            self.remark(*place, text)
         self.fields_found |= other.fields_found
 
     def details(self) -> list[str]:

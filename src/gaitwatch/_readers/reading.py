@@ -3,12 +3,13 @@
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from gaitwatch._core.errors import InputError, InputWarning, RecordError
 from gaitwatch._core.names import digest, printable
 from gaitwatch._core.run import Origin, Run
-from gaitwatch._core.values import Json, kind_of, objects
+from gaitwatch._core.values import Json, kind_of
 from gaitwatch._readers import records
 from gaitwatch._readers.format import Format, Options, Place, skip
 from gaitwatch._readers.formats import FORMATS
@@ -98,13 +99,18 @@ class Reading:
     def _file(self, file: File) -> Iterator[Run]:
         try:
             with open_stream(file, self._on_read) as (head, stream):
-                identity = str(file.path.resolve()) if file.size and file.path else digest(head)
                 if b"\0" in head[:512] and not head.lstrip().startswith((b"{", b"[")):
                     self._pass_over(file, "it is a binary file, not JSON", is_data=False)
                 else:
-                    yield from self._records(Place(file, identity, 1, ""), records.split(stream))
+                    found = records.split(stream)
+                    # A pipe has no name, and is known by its first record.
+                    opening = list(islice(found, 1))
+                    identity = file.path.resolve() if file.size and file.path else digest(opening)
+                    start = Place(file, str(identity), 1, "")
+                    yield from self._records(start, chain(opening, found))
         except records.DAMAGE as error:
-            self._skip(Place(file, "", 1, ""), f"the file cannot be read ({error})")
+            if self._share.number == 0:
+                self._skip(Place(file, "", 1, ""), f"the file cannot be read ({error})")
 
     def _records(self, start: Place, found: Iterator[records.Record]) -> Iterator[Run]:
         file = start.file
@@ -125,6 +131,8 @@ class Reading:
                 held.skip(file.name, place.line, _unrecognised(value))
             except RecordError as error:
                 held.skip(file.name, place.line, str(error))
+            except RecursionError:
+                held.skip(file.name, place.line, records.TOO_DEEP)
         else:
             self._without_runs(start, held, opening)
             return
@@ -152,20 +160,25 @@ class Reading:
 
     def _recognise_within(self, value: object, *, logs: bool) -> Format | None:
         """The format of `value`, or of the first record that it wraps."""
-        value = _as_record(value)
-        if isinstance(value, dict) and (reader := self._recognise(value, logs=logs)):
-            return reader
-        wrapped = objects(self._wrapped(value, logs=logs))
-        return self._recognise(wrapped[0], logs=logs) if wrapped else None
+        return self._first_format([value], logs=logs) or self._first_format(
+            self._wrapped(value, logs=logs), logs=logs
+        )
+
+    def _first_format(self, items: list[Any], *, logs: bool) -> Format | None:
+        # More than the first is looked at, so that a broken one does not hide the others.
+        for item in map(_as_record, items[:3]):
+            if isinstance(item, dict) and (reader := self._recognise(item, logs=logs)):
+                return reader
+        return None
 
     def _wrapped(self, value: object, *, logs: bool) -> list[Any]:
-        """The records in a list, or in an envelope such as `{"results": [...]}`."""
-        for items in value.values() if isinstance(value, dict) else [value]:
-            if isinstance(items, list) and any(
-                self._recognise(opening, logs=logs) for opening in objects(items[:1])
-            ):
-                return items
-        return []
+        """The records in a list, or in the lists of an envelope such as `{"results": [...]}`."""
+        return [
+            item
+            for items in (value.values() if isinstance(value, dict) else [value])
+            if isinstance(items, list) and self._first_format(items, logs=logs)
+            for item in items
+        ]
 
     def _add(self, value: object, place: Place, log: Format | None) -> Iterator[Run]:
         value = value if log else _as_record(value)
@@ -181,7 +194,7 @@ class Reading:
         except RecordError as error:
             self._skip(place, error)
         except RecursionError:
-            self._skip(place, "the record is nested too deeply")
+            self._skip(place, records.TOO_DEEP)
 
     def _skip(self, place: Place, cause: object) -> None:
         skip(self._options, self._notices, place, cause)

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 import msgspec
 
 from gaitwatch._core.errors import RecordError
+from gaitwatch._core.values import NOT_JSON
 
 MAX_RECORD_BYTES = 256 << 20
 
@@ -18,10 +19,12 @@ _TOO_LARGE = (
     f"the record is larger than {MAX_RECORD_BYTES >> 20} MiB; "
     "JSON Lines with one run a line can be of any size"
 )
-_TOO_DEEP = "the record is nested too deeply"
+TOO_DEEP = "the record is nested too deeply"
+_CUT_OFF = "the JSON is cut off"
 _PROBE_LINES = 20
 _OPENS_DOCUMENT = re.compile(rb'\s*(?:\{\s*(?:"|\}|$)|\[\s*(?:[{\[\]]|$))')
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
+_STRAY_BYTES = re.compile(r"[\udc80-\udcff]+")
 # What a damaged archive raises while it is being read.
 DAMAGE = (OSError, EOFError, zlib.error)
 
@@ -39,22 +42,25 @@ def decode(text: bytes | RecordError) -> Any:
     try:
         try:
             return _decode(text)
-        except ValueError:
+        except NOT_JSON:
             # Python's own writer emits NaN and lone surrogates, which strict JSON forbids.
             return _lenient.decode(_as_text(text))
-    except (ValueError, RecursionError) as error:
+    except NOT_JSON as error:
         raise _explain(error) from None
 
 
 def split(stream: BinaryIO) -> Iterator[Record]:
     """The records of `stream`. JSON Lines is streamed; a document is held whole."""
     lines = _lines(stream)
-    probe = list(islice(lines, 2))
+    probe = list(islice(lines, 1))
     if not probe:
         return
     opening = probe[0][1]
-    if _is_json(opening):
-        is_document = len(probe) == 1
+    if isinstance(opening, bytes) and _is_json(opening):
+        # A list by itself is a document. An object must not wait for a pipe's next line.
+        is_list = opening.lstrip().startswith(b"[")
+        probe += islice(lines, int(is_list))
+        is_document = is_list and len(probe) == 1
     else:
         probe += islice(lines, _PROBE_LINES)
         opens = isinstance(opening, bytes) and _OPENS_DOCUMENT.match(opening)
@@ -86,7 +92,7 @@ def _is_json(text: bytes | RecordError) -> bool:
             return False
         try:
             msgspec.json.decode(text, type=msgspec.Raw)
-        except (ValueError, RecursionError):
+        except NOT_JSON:
             decode(text)
     except RecordError:
         return False
@@ -108,17 +114,23 @@ def _document(lines: Iterator[Record], start: int) -> Iterator[Record]:
     expected = start
     for number, line in lines:
         if isinstance(line, RecordError):
+            # What was read ends in a broken record, which is this same fault.
+            yield from (item for item in _items(data, start) if isinstance(item[1], bytes))
             yield number, line
-            break
+            return
         data += b"\n" * (number - expected) + line
         expected = number + 1
         if len(data) > MAX_RECORD_BYTES:
             yield start, RecordError(_TOO_LARGE)
             return
+    yield from _items(data, start)
+
+
+def _items(data: bytearray, start: int) -> Iterator[Record]:
     bracket = re.match(rb"\s*\[", data)
     try:
         items = _decode_items(data) if bracket else [msgspec.json.decode(data, type=msgspec.Raw)]
-    except (ValueError, RecursionError):
+    except NOT_JSON:
         yield from _salvage(_as_text(bytes(data)), start)
         return
     offset = bracket.end() if bracket else 0
@@ -132,7 +144,7 @@ def _document(lines: Iterator[Record], start: int) -> Iterator[Record]:
 
 def _salvage(text: str, line: int) -> Iterator[Record]:
     """Values written one after another, or a list's items up to and around a broken one."""
-    in_list = text.lstrip().startswith("[")
+    in_list = text.lstrip().startswith("[") and not _is_one_of_several(text)
     offset = counted = text.index("[") + 1 if in_list else 0
     line += text.count("\n", 0, offset)
     while True:
@@ -149,12 +161,24 @@ def _salvage(text: str, line: int) -> Iterator[Record]:
         try:
             end = _lenient.raw_decode(text, offset)[1]
             yield line, text[offset:end].encode()
-        except (ValueError, RecursionError) as error:
+        except NOT_JSON as error:
             fault = getattr(error, "pos", offset)
-            yield line + text.count("\n", offset, fault), _explain(error)
-            if (end := _next_sibling(text, offset)) < 0:
+            cause, end = _explain(error), _next_sibling(text, offset)
+            if end < 0 and in_list and str(cause) != _CUT_OFF:
+                cause = RecordError(f"{cause}; any items after it are lost too")
+            yield line + text.count("\n", offset, fault), cause
+            if end < 0:
                 return
         offset = end
+
+
+def _is_one_of_several(text: str) -> bool:
+    """Whether another list follows the first, as in the output of `jq`."""
+    try:
+        end = _lenient.raw_decode(text, _skip_gap(text, 0))[1]
+    except NOT_JSON:
+        return False
+    return text.startswith("[", _skip_gap(text, end))
 
 
 def _skip_gap(text: str, offset: int) -> int:
@@ -169,18 +193,18 @@ def _next_sibling(text: str, offset: int) -> int:
 
 
 def _as_text(data: bytes) -> str:
-    data = data.removeprefix(codecs.BOM_UTF8)
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
+    """UTF-8, in which each stray byte is read as Windows-1252 and leaves the rest as it is."""
+    text = data.removeprefix(codecs.BOM_UTF8).decode(errors="surrogateescape")
+    return _STRAY_BYTES.sub(
+        lambda stray: stray[0].encode(errors="surrogateescape").decode("cp1252", "replace"), text
+    )
 
 
 def _explain(error: Exception) -> RecordError:
     if isinstance(error, RecursionError):
-        return RecordError(_TOO_DEEP)
+        return RecordError(TOO_DEEP)
     if isinstance(error, json.JSONDecodeError):
         if error.msg.startswith("Unterminated") or not error.doc[error.pos :].strip():
-            return RecordError("the JSON is cut off")
+            return RecordError(_CUT_OFF)
         return RecordError(f"not valid JSON ({error.msg.lower()}, column {error.colno})")
     return RecordError(f"not valid JSON ({error})")

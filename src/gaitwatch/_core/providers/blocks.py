@@ -1,14 +1,18 @@
 """Calls and results inside a message's content: Anthropic, Gemini, Bedrock and kin."""
 
+import re
+
 from gaitwatch._core.run import Outcome
 from gaitwatch._core.transcript import Transcript
-from gaitwatch._core.values import Json, as_object, dig, first
+from gaitwatch._core.values import Json, as_object, dig, first, is_set
 
-_CALLS = frozenset(
-    {"tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "tool-call", "function_call"}
-)
+# The provider runs these itself, so they are never among a message's `tool_calls`.
+HOSTED_CALLS = ("server_tool_use", "server_tool_call", "mcp_tool_use")
+_CALLS = frozenset({"tool_use", "tool_call", "tool-call", "function_call", *HOSTED_CALLS})
 _RESULTS = ("tool_result", "tool-result", "tool_call_response")
-_IDS = ("tool_use_id", "toolUseId", "toolCallId", "tool_call_id", "call_id", "id")
+CALL_IDS = ("tool_call_id", "tool_use_id", "toolUseId", "toolCallId", "call_id")
+_IDS = (*CALL_IDS, "id")
+_ERROR_TYPE = re.compile(r"error(?:-text|-json)?|\w+_result_error")
 
 
 def add_request(transcript: Transcript, block: Json) -> bool:
@@ -37,7 +41,7 @@ def add_result(transcript: Transcript, block: Json) -> bool:
         return False
     body = first(result, "content", "response", "output", "result")
     outcome = stated_outcome(result)
-    if "error" in str(dig(body, "type")):
+    if _ERROR_TYPE.fullmatch(str(dig(body, "type"))):
         outcome = "error"
     transcript.result(first(result, *_IDS), first(result, "name", "toolName"), body, outcome)
     return True
@@ -46,6 +50,6 @@ def add_result(transcript: Transcript, block: Json) -> bool:
 def stated_outcome(result: Json) -> Outcome | None:
     """What a result says of itself. "success" is only LangChain's default, and proves nothing."""
     flag = first(result, "is_error", "isError", "error")
-    if flag or result.get("status") in ("error", "failed"):
+    if (flag and is_set(flag)) or result.get("status") in ("error", "failed"):
         return "error"
     return "ok" if flag is False else None

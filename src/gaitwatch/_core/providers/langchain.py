@@ -29,7 +29,7 @@ def as_chat_message(message: Json) -> Json | None:
         "role": role,
         "tool_calls": calls or dig(body, "additional_kwargs", "tool_calls"),
         "function_call": dig(body, "additional_kwargs", "function_call"),
-        "model": first(metadata, "model_name", "model"),
+        "model": first(metadata, "model_name", "model", "model_id"),
         "provider": metadata.get("model_provider"),
         "usage": body.get("usage_metadata") or first(metadata, "token_usage", "usage"),
     }

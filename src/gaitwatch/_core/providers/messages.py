@@ -16,11 +16,14 @@ _SPEAKERS = {
     "model": "agent",
     "ai": "agent",
     "agent": "agent",
+    "bot": "agent",
     "user": "human",
     "human": "human",
     "tool": "tool",
     "function": "tool",
     "ipython": "tool",
+    "tool_result": "tool",
+    "toolresult": "tool",
     "system": "system",
     "developer": "system",
 }
@@ -28,9 +31,13 @@ _PLAIN_REPLY = frozenset({"role", "content", "tool_calls"})
 
 
 def is_message(value: object) -> bool:
-    return isinstance(value, dict) and (
-        isinstance(value.get("role"), str)
-        or "parts" in value
+    if not isinstance(value, dict):
+        return False
+    if isinstance(role := value.get("role"), str):
+        # A list of staff has roles too.
+        return role.strip().lower() in _SPEAKERS or "content" in value
+    return (
+        bool(objects(value.get("parts")))
         or responses.is_item(value.get("type"))
         or as_chat_message(value) is not None
     )
@@ -59,14 +66,18 @@ def add_message(transcript: Transcript, message: object) -> None:
             transcript.human(text_of(content))
     elif speaker == "tool":
         _add_tool_message(transcript, message)
-    elif speaker is None and message.get("tool_calls"):
-        raise RecordError(f'its role is "{role[:40]}", expected "assistant" for tool calls')
+    elif speaker is None:
+        if message.get("tool_calls"):
+            raise RecordError(f'its role is "{role[:40]}", expected "assistant" for tool calls')
+        transcript.unknown_role = role
 
 
 def add_reply(transcript: Transcript, reply: Json) -> Step | None:
     """Add a provider's response as one step. None if `reply` is no such thing."""
     if isinstance(choices := reply.get("choices"), list):
         provider, message = "openai", dig(next(iter(choices), None), "message")
+        if message is None and dig(next(iter(choices), None), "delta") is not None:
+            raise RecordError("it is one chunk of a streamed reply, expected the whole reply")
     elif isinstance(candidates := reply.get("candidates"), list):
         provider, message = "google", dig(next(iter(candidates), None), "content")
     elif isinstance(message := dig(reply, "output", "message"), dict):
@@ -101,13 +112,18 @@ def _add_without_role(transcript: Transcript, message: Json) -> None:
         responses.add_item(transcript, message)
     elif "parts" in message:
         add_message(transcript, {**message, "role": "user"})
-    elif add_reply(transcript, message) is None and "type" not in message:
-        raise RecordError('it has no "role"')
+    elif add_reply(transcript, message) is None:
+        # The Responses API has many items that only keep its books.
+        says_something = first(message, "content", "tool_calls", "input", "message")
+        if says_something or not isinstance(message.get("type"), str):
+            raise RecordError('it has no "role"')
 
 
 def _content(message: Json) -> object:
-    content = message.get("content")
-    return message.get("parts") if content is None else content
+    if (content := message.get("content")) is not None:
+        return content
+    parts = message.get("parts")
+    return [parts] if isinstance(parts, dict) else parts
 
 
 def _add_agent_message(transcript: Transcript, message: Json) -> Step:
@@ -117,12 +133,16 @@ def _add_agent_message(transcript: Transcript, message: Json) -> Step:
         step = transcript.step()
     content = _content(message)
     transcript.say(content)
-    if listed := message.get("tool_calls"):
+    listed = message.get("tool_calls") or message.get("toolCalls")
+    if content and type(content) is not str:
+        for block in objects(content if isinstance(content, list) else [content]):
+            # LangChain repeats its `tool_calls` as blocks.
+            is_new = not listed or block.get("type") in blocks.HOSTED_CALLS
+            if not (is_new and blocks.add_request(transcript, block)):
+                blocks.add_result(transcript, block)
+        transcript.answered = True
+    if listed:
         _add_listed_calls(transcript, listed)
-    elif isinstance(content, list):
-        # LangChain repeats its `tool_calls` as blocks, so only one of the two is read.
-        for block in objects(content):
-            _ = blocks.add_request(transcript, block) or blocks.add_result(transcript, block)
     if message.keys() <= _PLAIN_REPLY:
         return step
     if not step.calls and isinstance(legacy := message.get("function_call"), dict):
@@ -142,7 +162,10 @@ def _add_listed_calls(transcript: Transcript, listed: object) -> None:
         if not isinstance(body, dict):
             body = call
         arguments = first(body, "arguments", "args", "input", "parameters")
-        transcript.request(call.get("id"), body.get("name"), arguments)
+        if (call_id := call.get("id")) is None:
+            call_id = first(call, *blocks.CALL_IDS)
+        name = body.get("name") or first(body, "tool_name", "toolName", "tool")
+        transcript.request(call_id, name, arguments)
 
 
 def _add_results(transcript: Transcript, content: object) -> bool:
@@ -154,7 +177,10 @@ def _add_results(transcript: Transcript, content: object) -> bool:
 def _add_tool_message(transcript: Transcript, message: Json) -> None:
     content = _content(message)
     if not _add_results(transcript, content):
-        call_id = message.get("tool_call_id") or message.get("id")
+        call_id = message.get("tool_call_id") or first(message, *blocks.CALL_IDS)
+        # An "id" is the call's in tau2, and elsewhere the message's own.
+        if call_id is None and transcript.awaits(message.get("id")):
+            call_id = message.get("id")
         transcript.result(call_id, message.get("name"), content, blocks.stated_outcome(message))
 
 

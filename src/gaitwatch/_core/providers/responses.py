@@ -15,7 +15,7 @@ _HOSTED = frozenset(
         "mcp_call",
     }
 )
-_HOSTED_OUTCOMES: dict[str, Outcome] = {"completed": "ok", "failed": "error"}
+_HOSTED_OUTCOMES: dict[str, Outcome] = {"": "ok", "completed": "ok", "failed": "error"}
 
 
 def is_item(kind: object) -> bool:
@@ -26,7 +26,10 @@ def is_item(kind: object) -> bool:
 
 def continue_reply(transcript: Transcript) -> None:
     if not transcript.replying:
-        transcript.step()
+        # Text that was saved as a plain message belongs with the calls that follow it.
+        latest = transcript.steps[-1] if transcript.answered else None
+        if latest is None or latest.calls or latest.output_tokens is not None:
+            transcript.step()
         transcript.replying = True
 
 
@@ -42,7 +45,10 @@ def add_item(transcript: Transcript, item: Json) -> None:
     name = item.get("name")
     if kind not in ("function_call", "custom_tool_call"):
         name = name or kind.removesuffix("_call")
-    arguments = first(item, "arguments", "input", "action", "operation", "queries", "code")
+    arguments = first(
+        item, "arguments", "input", "action", "actions", "operation", "queries", "code"
+    )
     call = transcript.request(call_id, name, arguments)
     if kind in _HOSTED:
-        call.outcome = stated_outcome(item) or _HOSTED_OUTCOMES.get(str(item.get("status")), "ok")
+        status = str(item.get("status") or "")
+        call.outcome = stated_outcome(item) or _HOSTED_OUTCOMES.get(status, "unknown")

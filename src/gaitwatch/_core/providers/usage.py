@@ -35,10 +35,13 @@ def _gemini(usage: Json) -> Usage:
     def count(*keys: str) -> int | None:
         return as_count(first(usage, *keys))
 
+    # Gemini leaves out a count that is zero.
+    if (prompt := count("promptTokenCount", "prompt_token_count")) is None:
+        return Usage(None, None, None)
     answer = count("candidatesTokenCount", "candidates_token_count") or 0
     return Usage(
-        count("promptTokenCount", "prompt_token_count"),
-        count("cachedContentTokenCount", "cached_content_token_count"),
+        _sum(prompt, count("toolUsePromptTokenCount", "tool_use_prompt_token_count")),
+        count("cachedContentTokenCount", "cached_content_token_count") or 0,
         _sum(answer, count("thoughtsTokenCount", "thoughts_token_count")),
     )
 

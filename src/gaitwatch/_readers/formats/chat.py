@@ -1,16 +1,22 @@
 """Chat transcripts in any provider's messages: a conversation a record, or a message a record."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeGuard
 
 from gaitwatch._core.errors import RecordError
 from gaitwatch._core.names import as_key
 from gaitwatch._core.providers.messages import add_message, add_messages, add_reply, is_message
 from gaitwatch._core.run import Run
-from gaitwatch._core.transcript import Transcript
-from gaitwatch._core.values import Json, as_object, dig, embedded, first, kind_of
+from gaitwatch._core.transcript import Transcript, text_of
+from gaitwatch._core.values import Json, as_object, dig, embedded, first, kind_of, objects
 from gaitwatch._readers.format import Format, Options, Place
-from gaitwatch._readers.metadata import describe, lookup, mapped_fields, stated_fields
+from gaitwatch._readers.metadata import (
+    about_conversation,
+    describe,
+    lookup,
+    mapped_fields,
+    stated_fields,
+)
 from gaitwatch._readers.notices import Notices
 
 _LISTS = (
@@ -24,82 +30,142 @@ _LISTS = (
     "chat_history",
     "turns",
     "items",
-    "input",
 )
 # LangGraph's output repeats its input, so it is looked at first.
 _HOLDERS = ("outputs", "output", "values", "state", "result", "request", "body", "inputs", "input")
+_REPLY_HOLDERS = ("response", "output", "outputs", "completion")
+_REPLY_KEYS = frozenset({*_REPLY_HOLDERS, "choices", "candidates"})
 
 
-def are_messages(value: object) -> bool:
-    return isinstance(value, list) and bool(value) and is_message(value[0])
+def are_messages(value: object) -> TypeGuard[list[Any]]:
+    # More than the first is looked at, so that a broken one is reported as that.
+    return isinstance(value, list) and any(map(is_message, value[:3]))
 
 
 class Chat(Format):
     name = "chat messages"
 
     def recognises(self, record: Json) -> bool:
-        return "messages" in record or self._messages(record) is not None or _has_reply(record)
+        return (
+            "messages" in record
+            or self._messages(record) is not None
+            or _reply(record) is not None
+            or bool(_other_lists(record))
+        )
 
     def add(self, record: Json, place: Place) -> Iterator[tuple[Run, Place]]:
         transcript = Transcript(content=self.options.content)
-        holder, messages = self._messages(record) or (record, [])
-        if not messages and "messages" in record:
-            messages = record["messages"]
-            if not isinstance(messages, list):
-                raise RecordError(f'"messages" is {kind_of(messages)}, expected a list')
+        reply = _reply(record)
+        holder, messages = self._messages(record) or (record, _only_other_list(record, reply))
+        if reply is not None:
+            # Gemini's SDK runs the tools by itself, and reports that beside its last reply.
+            messages = objects(reply.get("automatic_function_calling_history")) or messages
         add_messages(transcript, messages)
         if not messages:
-            request = as_object(record.get("request")) or record
-            prompt = first(request, "input", "contents", "prompt")
-            transcript.human(prompt if isinstance(prompt, str) else "")
-        if _has_reply(record):
-            _add_replies(transcript, record)
+            request = as_object(embedded(record.get("request"))) or record
+            transcript.human(text_of(first(request, "input", "contents", "prompt")))
+            holder = request
+        if reply is not None:
+            _add_reply(transcript, reply, messages)
+            if reply is record and len(transcript.steps) > 1 and not _lists_output(reply):
+                # This is the last step's usage, not the run's.
+                record = {**record, "usage": None}
         if not transcript.steps and transcript.case is None:
             raise RecordError("it holds no message from a user or a model")
-        yield describe(self, transcript.finish(), record, place, model=holder.get("model")), place
+        if record.get("tool_calls") and not transcript.requests:
+            self.remark(
+                place, 'a record\'s "tool_calls" stand outside its messages, and are left out'
+            )
+        run = _finish(self, transcript, place)
+        yield describe(self, run, record, place, model=holder.get("model")), place
 
     def _messages(self, record: Json) -> tuple[Json, list[Any]] | None:
-        """The list of messages, and the object that holds it."""
+        """The list of messages under a mapped or usual name, and the object that holds it."""
         if (path := self.options.fields.get("messages")) and isinstance(
             mapped := embedded(lookup(record, path)), list
         ):
             self.notices.fields_found.add("messages")
             return record, mapped
+        if isinstance(messages := record.get("messages"), list) and messages:
+            return record, messages
         for key in _LISTS:
             if key in record and are_messages(messages := embedded(record[key])):
                 return record, messages
-        for holder in (as_object(record.get(name)) for name in _HOLDERS):
+        for holder in (*(as_object(embedded(record.get(name))) for name in _HOLDERS), record):
             for key in ("messages", "contents", "input"):
-                if are_messages(holder.get(key)):
-                    return holder, holder[key]
+                if are_messages(messages := embedded(holder.get(key))):
+                    return holder, messages
         return None
 
 
-def _has_reply(record: Json) -> bool:
-    return any(
-        are_messages(reply.get("output"))
-        or is_message(dig(reply, "output", "message"))
-        or isinstance(first(reply, "choices", "candidates"), list)
-        or (reply is not record and is_message(reply))
-        for reply in (record, _response(record))
-        if reply
+def _other_lists(record: Json) -> list[str]:
+    """The keys of no usual name that hold messages."""
+    if is_message(record) or "tool_calls" in record:
+        return []
+    return [key for key in record if key not in _REPLY_KEYS and are_messages(record[key])]
+
+
+def _only_other_list(record: Json, reply: Json | None) -> list[Any]:
+    if len(keys := _other_lists(record)) > 1:
+        raise RecordError(
+            f'"{keys[0]:.30}" and "{keys[1]:.30}" both hold messages; '
+            "choose one with --field messages=PATH"
+        )
+    if keys:
+        return list(record[keys[0]])
+    for holder in (record, as_object(record.get("request"))):
+        messages = holder.get("messages", [])
+        if messages != [] and (messages is not None or reply is None):
+            if not isinstance(messages := embedded(messages), list):
+                raise RecordError(f'"messages" is {kind_of(messages)}, expected a list')
+            return messages
+    return []
+
+
+def _reply(record: Json) -> Json | None:
+    """What a logged request was answered with: an object in the record, or the record itself."""
+    if _REPLY_KEYS.isdisjoint(record):
+        return None
+    for key in _REPLY_HOLDERS:
+        value = embedded(record.get(key))
+        if key != "output" and are_messages(value):
+            return {"output": value}
+        held = as_object(embedded(dig(value, "body"))) or as_object(value)
+        if _is_reply(held) or is_message(held):
+            return held
+    return record if _is_reply(record) else None
+
+
+def _is_reply(value: Json) -> bool:
+    return (
+        value.get("object") == "response"
+        or are_messages(embedded(value.get("output")))
+        or is_message(dig(value, "output", "message"))
+        # A quiz has "choices" too, but they are not objects.
+        or bool(objects(first(value, "choices", "candidates")))
     )
 
 
-def _response(record: Json) -> Json:
-    response = as_object(record.get("response"))
-    return as_object(response.get("body")) or response
+def _lists_output(reply: Json) -> bool:
+    """Whether `reply` lists all that followed the request, which can be several steps."""
+    return reply.get("object") != "response" and are_messages(embedded(reply.get("output")))
 
 
-def _add_replies(transcript: Transcript, record: Json) -> None:
-    """Add what a logged request was answered with."""
-    reply = _response(record) or record
-    output = reply.get("output")
-    if are_messages(output) and reply.get("object") != "response":
-        add_messages(transcript, reply["output"])
+def _add_reply(transcript: Transcript, reply: Json, messages: list[Any]) -> None:
+    # Some logs append the reply to the messages as well, or repeat the messages in the output.
+    if _lists_output(reply):
+        output = embedded(reply["output"])
+        if messages[-len(output) :] != output:
+            repeats = output[: len(messages)] == messages
+            add_messages(transcript, output[len(messages) :] if repeats else output)
     elif not transcript.answered:
-        # Some logs append the reply to the messages as well.
         add_reply(transcript, reply)
+
+
+def _finish(reader: Format, transcript: Transcript, place: Place) -> Run:
+    if (role := transcript.unknown_role) is not None:
+        reader.remark(place, f'messages with the role "{role:.30}" are left out')
+    return transcript.finish()
 
 
 class MessageLog(Format):
@@ -117,10 +183,9 @@ class MessageLog(Format):
         return is_message(record)
 
     def add(self, record: Json, place: Place) -> tuple[()]:
-        # A message's own id, status and usage are not its conversation's.
-        about = {k: v for k, v in record.items() if k not in ("id", "uuid", "status", "usage")}
+        about = about_conversation(record)
         fields = stated_fields(about) | mapped_fields(self, about)
-        self._current = as_key(first(fields, "id", "session")) or self._current
+        self._current = as_key(first(fields, "id", "session", "case")) or self._current
         if self._current not in self._open:
             self._open[self._current] = Transcript(content=self.options.content), about, place
         add_message(self._open[self._current][0], record)
@@ -130,4 +195,6 @@ class MessageLog(Format):
         conversations, self._open, self._current = self._open, {}, None
         for transcript, about, place in conversations.values():
             if transcript.steps:
-                yield describe(self, transcript.finish(), about, place), place
+                yield describe(self, _finish(self, transcript, place), about, place), place
+            elif transcript.case or len(conversations) == 1:
+                self.skip(place, "the conversation holds no message from a model")

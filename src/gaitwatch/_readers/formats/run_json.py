@@ -8,7 +8,7 @@ import msgspec
 from gaitwatch._core.errors import RecordError
 from gaitwatch._core.names import as_key, as_name
 from gaitwatch._core.run import FORMAT_VERSION, Run, fill_totals
-from gaitwatch._core.values import Json, as_count
+from gaitwatch._core.values import NOT_JSON, Json, as_count
 from gaitwatch._readers.format import Format, Place
 from gaitwatch._readers.metadata import apply_fields, mapped_fields
 
@@ -28,10 +28,7 @@ class RunJson(Format):
             advice = "upgrade gaitwatch to read it" if version else f"expected {FORMAT_VERSION}"
             raise RecordError(f"its format version is {record['gaitwatch']!r:.20}; {advice}")
         run = _convert({key: value for key, value in record.items() if key not in _APART})
-        for call in run.calls:
-            if (tool := as_name(call.tool)) is None:
-                raise RecordError("a tool call has no name")
-            call.tool = tool
+        _clean_names(run)
         found = {name: record.get(name) for name in _DESCRIPTIVE}
         found |= {"time": record.get("started_at") or None, "id": record.get("id")}
         found |= mapped_fields(self, record)
@@ -42,25 +39,40 @@ class RunJson(Format):
         yield run, place
 
 
+def _clean_names(run: Run) -> None:
+    for step in run.steps:
+        step.model, step.provider = as_name(step.model), as_name(step.provider)
+        for call in step.calls or ():
+            if (tool := as_name(call.tool)) is None:
+                raise RecordError("a tool call has no name")
+            call.tool, call.signature = tool, call.signature or None
+    try:
+        msgspec.json.encode(run)
+    except UnicodeError:
+        raise RecordError("it holds text that is not valid Unicode") from None
+
+
 def _convert(body: Json) -> Run:
     try:
         return msgspec.convert(body, Run, strict=False)
-    except ValueError:
+    except NOT_JSON:
         pass
     try:
         return msgspec.convert(_tidy(body), Run, strict=False)
-    except ValueError as error:
+    except (ValueError, msgspec.ValidationError) as error:
         raise RecordError(str(error).replace("`", '"').replace("$.", "")) from None
 
 
 def _tidy(value: Any) -> Any:
-    """Without nulls and empty strings, which mean the same as absent, and with enums folded."""
+    """Without null, NaN and "", which mean the same as absent, and with enums folded."""
     if isinstance(value, list):
         return [_tidy(item) for item in value]
     if not isinstance(value, dict):
         return value
     return {
-        key: item.lower() if key in ("status", "outcome") and isinstance(item, str) else _tidy(item)
+        key: item.strip().lower()
+        if key in ("status", "outcome") and isinstance(item, str)
+        else _tidy(item)
         for key, item in value.items()
-        if item is not None and item != ""
+        if item is not None and item != "" and item == item
     }

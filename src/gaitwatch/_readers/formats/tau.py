@@ -7,7 +7,7 @@ from gaitwatch._core.errors import RecordError
 from gaitwatch._core.providers.messages import add_messages
 from gaitwatch._core.run import Run, Status
 from gaitwatch._core.transcript import Transcript
-from gaitwatch._core.values import Json, as_amount, as_object, dig, kind_of
+from gaitwatch._core.values import Json, as_amount, as_object, dig, kind_of, objects
 from gaitwatch._readers.format import Format, Place
 from gaitwatch._readers.metadata import describe
 
@@ -65,7 +65,7 @@ class Tau2(Format):
         messages = [
             part
             for message in _message_list(simulation, "messages")
-            for part in as_object(message).get("tool_messages") or [message]
+            for part in objects(dig(message, "tool_messages")) or [message]
             # In some domains the simulated user has tools of its own.
             if dig(part, "requestor") != "user"
             and not (dig(part, "role") == "user" and dig(part, "tool_calls"))
@@ -74,7 +74,7 @@ class Tau2(Format):
         add_messages(transcript, messages)
         if messages and messages[0].get("role") == "assistant" and not messages[0].get("usage"):
             # The opening greeting is canned, and must not make the run's totals unknown.
-            for name in ("input_tokens", "output_tokens"):
+            for name in ("input_tokens", "cached_tokens", "output_tokens"):
                 if getattr(transcript.steps[-1], name) is not None:
                     setattr(transcript.steps[0], name, 0)
         seconds = as_amount(simulation.get("duration"))
