@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Two test processes with a BLAS thread pool each would only fight over the cores.
+export OPENBLAS_NUM_THREADS := 1
+
+.PHONY: demo test lint bench pins
+
+demo: .venv/.core
+	@$(BIN)/gaitwatch demo
+
+test: .venv/.dev
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --cov --cov-report=json
+	@$(BIN)/python .ci/coverage_gates.py
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.dev
+	for name in $$(grep -l '^def main' benchmarks/*.py); do \
+		$(BIN)/python -m benchmarks.$$(basename $$name .py) || exit; \
+	done
+
+# Needs uv on PATH.
+pins:
+	uv pip compile -q pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
+		--no-header --no-annotate -o requirements-dev.txt
+
+.venv/.core: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -e .
+	@touch $@
+
+.venv/.dev: .venv/.core requirements-dev.txt
+	$(BIN)/pip install -q -r requirements-dev.txt
+	@touch $@
