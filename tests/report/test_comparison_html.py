@@ -117,7 +117,7 @@ def test_finding_has_severity_levels_interval_examples_and_what_moved_with_it():
     assert "high search is used less" in text
     assert "Before 91% After 12%" in text
     assert "-79 points [-85, -72]" in text
-    assert "What moved with it runs cost less $0.5 → $0.25 a run" in text
+    assert "What moved with it runs cost less $0.50 → $0.25 a run" in text
     assert "a41 a77" in text
 
 

@@ -3,9 +3,9 @@
 import os
 import re
 import sys
-import time
 from enum import IntEnum
 from pathlib import Path
+from time import monotonic
 
 import typer
 
@@ -45,7 +45,7 @@ class Progress:
 
     def __init__(self) -> None:
         self._is_live = sys.stderr.isatty()
-        self._due = time.monotonic() + (1 if self._is_live else 3)
+        self._due = monotonic() + (1 if self._is_live else 3)
         self._is_shown = False
 
     def __enter__(self) -> "Progress":
@@ -55,7 +55,7 @@ class Progress:
         self._clear()
 
     def progress(self, done: int, total: int) -> None:
-        if (now := time.monotonic()) < self._due:
+        if (now := monotonic()) < self._due:
             return
         self._due = now + (0.2 if self._is_live else 10)
         of = f" of {total / 1e6:,.0f} MB ({min(done / total, 1):.0%})" if total else " MB"

@@ -98,14 +98,14 @@ def _tools(subject: _Subject, values: Values) -> bool:
     for tool, count in Counter(tools).items():
         values["tool_used", tool, None] = 1
         values["tool_count", tool, None] = count
-    path = subject.path
-    for tool in path[0][:_MAX_PARALLEL]:
+    path = [s if len(s) == 1 else tuple(dict.fromkeys(s))[:_MAX_PARALLEL] for s in subject.path]
+    for tool in path[0]:
         values["first_tool", tool, None] = 1
     for earlier, later in pairwise(path):
-        for tool in earlier[:_MAX_PARALLEL]:
-            for following in later[:_MAX_PARALLEL]:
+        for tool in earlier:
+            for following in later:
                 values["transition", tool, following] = 1
-    for tool in path[-1][:_MAX_PARALLEL]:
+    for tool in path[-1]:
         values["transition", tool, None] = 1
     return True
 
@@ -229,7 +229,7 @@ ASPECT_OF = {signal: number for number, aspect in enumerate(ASPECTS) for signal 
 def path_of(run: Run) -> Path:
     """The tools of each stage, in order."""
     return tuple(
-        (stage[0].tool,) if len(stage) == 1 else tuple(sorted({call.tool for call in stage}))
+        (stage[0].tool,) if len(stage) == 1 else tuple(sorted(call.tool for call in stage))
         for stage in stages(run)
     )
 

@@ -1,5 +1,6 @@
 """Folds signals that moved for one reason under the simplest of them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -108,7 +109,7 @@ class _Evidence:
     ) -> None:
         self._alpha = alpha
         self._places = {move.key: place for place, move in enumerate(suspects)}
-        self._changes = {move.key: move.change for move in moves}
+        self._moves = {move.key: move for move in moves}
         self._used = [m for m in suspects if m.signal == "tool_used" and m.p_value <= alpha]
         block = group.block(np.array([move.column for move in suspects]))
         side = group.centred_side(block.known)
@@ -128,6 +129,8 @@ class _Evidence:
         ]
         if any(_are_twins(other, move) for other in twins):
             return 1.5
+        if move.signal == "cost" and self._is_new_price(move):
+            return 0
         if move.signal in _TOTALS:
             through = (self._total(other, move, 0.6) for other in cause.related)
             return max(self._total(lead, move, 0.3), max(through, default=0))
@@ -147,6 +150,13 @@ class _Evidence:
         spread = np.sqrt(self._products[i, i] * self._products[j, j])
         is_linked = abs(self._products[i, j]) >= 0.15 * spread
         return min(share, 1) if share >= enough and is_linked else 0
+
+    def _is_new_price(self, cost: Move) -> bool:
+        """Whether cost moved far more than tokens did, which no change of path explains."""
+        if (tokens := self._moves.get(("tokens", None, None))) is None:
+            return False
+        ratios = [1 + move.change / move.base if move.base else 0 for move in (tokens, cost)]
+        return min(ratios) > 0 and math.log(ratios[0]) / math.log(ratios[1]) < 0.5
 
     def _varies(self, move: Move) -> bool:
         place = self._places[move.key]
@@ -193,7 +203,7 @@ class _Evidence:
 
         def moved(earlier: str | None, later: str | None) -> bool:
             key = ("transition", earlier, later) if earlier else ("first_tool", later, None)
-            return self._changes.get(key, 0) * used.change > 0
+            return key in self._moves and self._moves[key].change * used.change > 0
 
         earlier, later = move.key[1:] if move.signal == "transition" else (None, move.tool)
         alike = [other.tool for other in self._used if other.rises == used.rises and other.tool]

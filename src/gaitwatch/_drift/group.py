@@ -170,9 +170,9 @@ class Group:
         return np.array(chosen, dtype=np.intp)
 
     def _floor(self) -> float:
-        """The fewest runs that a signal must occur in. It grows with the sides' imbalance."""
-        smaller = max(1, min(self.side.sum(), (~self.side).sum()))
-        return float(max(min(5, smaller), min(25, 0.1 * len(self.side) / smaller)))
+        """The fewest runs that a signal must occur in. It grows with size and imbalance."""
+        runs, smaller = len(self.side), max(1, min(self.side.sum(), (~self.side).sum()))
+        return float(np.clip(max(runs / 500, 0.1 * runs / smaller), 2, 25))
 
     def _entries_of_tested(self) -> Entries:
         places = np.full(len(self.rows), -1)

@@ -15,6 +15,8 @@ from gaitwatch._drift.table import Flags, Floats, Ints
 _PERMUTATIONS = 999
 # Bounds on the dense arrays that exist at one time, in cells.
 _BLOCK_CELLS = 4_000_000
+_STRATA_AT_ONCE = 128
+_RUNS_AT_ONCE = 512
 # Sums of the same numbers in another order must count as ties.
 _TIE = 1e-4
 # Brings dollars to where log(1 + x) treats them as it does counts.
@@ -40,8 +42,8 @@ class Verdict(NamedTuple):
 def score(group: Group, settings: Settings) -> Scores:
     labels = _shuffle(group, max(_PERMUTATIONS, math.ceil(10 / settings.alpha) - 1))
     moves: list[Move] = []
-    sharp, diffuse = np.zeros(len(labels)), np.zeros(len(labels))
-    width = max(1, _BLOCK_CELLS // max(len(group.tested), len(labels)))
+    sharp, diffuse = np.zeros((2, labels.shape[1]))
+    width = max(1, _BLOCK_CELLS // max(labels.shape))
     for start in range(0, len(group.signals), width):
         columns = group.signals[start : start + width]
         block = group.block(columns)
@@ -90,14 +92,26 @@ def _p_values(statistic: Floats, observed: Floats) -> Floats:
 
 
 def _shuffle(group: Group, permutations: int) -> Flags:
-    """The true sides, then a row for each reshuffling of them within strata."""
+    """A row a run: its true side, then its side in each reshuffling within strata.
+
+    All strata are dealt at once, a run at a time: a run goes to the after side with the chance
+    of places left there over runs left. That is several times as fast as shuffling each.
+    """
     random = np.random.default_rng(list((group.agent or "").encode(errors="replace")))
-    labels = np.empty((permutations + 1, len(group.side)), dtype=np.bool_)
-    labels[:] = group.side
-    for size in np.unique(group.sizes):
-        places = (group.starts[group.sizes == size, None] + np.arange(size)).ravel()
-        strata = np.tile(group.side[places], (permutations, 1)).reshape(permutations, -1, size)
-        labels[1:, places] = random.permuted(strata, axis=2, out=strata).reshape(permutations, -1)
+    labels = np.empty((len(group.side), permutations + 1), dtype=np.bool_)
+    labels[:, 0] = group.side
+    largest_first = np.argsort(-group.sizes, kind="stable")
+    for batch in np.array_split(largest_first, -(-len(largest_first) // _STRATA_AT_ONCE)):
+        starts, left = group.starts[batch], group.sizes[batch, None].astype(np.float32)
+        places = np.repeat(group.after_sizes[batch, None].astype(np.float32), permutations, axis=1)
+        for position in range(int(left[0, 0])):
+            if left[-1, 0] == 0:
+                still = np.count_nonzero(left)
+                starts, left, places = starts[:still], left[:still], places[:still]
+            is_after = random.random(places.shape, dtype=np.float32) * left < places
+            labels[starts + position, 1:] = is_after
+            places -= is_after
+            left -= 1
     return labels
 
 
@@ -111,11 +125,10 @@ def _compress(group: Group, columns: Ints, block: Block) -> Floats:
 
 
 def _z_scores(group: Group, labels: Flags, centred: Floats) -> Floats:
-    narrow = centred.astype(np.float32)
-    height = max(1, _BLOCK_CELLS // len(centred))
-    sums = np.concatenate(
-        [labels[i : i + height].astype(np.float32) @ narrow for i in range(0, len(labels), height)]
-    )
+    sums = np.zeros((labels.shape[1], centred.shape[1]))
+    for start in range(0, len(labels), _RUNS_AT_ONCE):
+        runs = slice(start, start + _RUNS_AT_ONCE)
+        sums += labels[runs].astype(np.float32).T @ centred[runs].astype(np.float32)
     # The exact second and third moments of those sums over all permutations.
     size, after = group.sizes.astype(np.float64), group.after_sizes
     second = after * (size - after) / (size * (size - 1))

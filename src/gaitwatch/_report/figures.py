@@ -1,7 +1,8 @@
 """How every view of a comparison writes its numbers and lists."""
 
 import math
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gaitwatch._core.signals import Path
@@ -53,7 +54,9 @@ def number(value: float) -> str:
 def value(finding: Finding, level: float) -> str:
     if finding.unit == "share":
         return percent(level)
-    return "$" * (finding.signal == "cost") + number(level)
+    if finding.signal == "cost":
+        return f"${level:,.2f}" if level >= 0.1 else f"${number(level)}"
+    return number(level)
 
 
 def unit(finding: Finding) -> str:
@@ -134,7 +137,12 @@ def shift(entry: MixShift) -> str:
 
 def path(stages: Path) -> str:
     """Such as "search → read + fetch"."""
-    return " → ".join(" + ".join(stage) for stage in stages) or "(no tools)"
+    return " → ".join(" + ".join(tools(stage)) for stage in stages) or "(no tools)"
+
+
+def tools(stage: Sequence[str]) -> list[str]:
+    """The tools of one stage, each once, with how often it was called."""
+    return [tool + f" ×{calls}" * (calls > 1) for tool, calls in Counter(stage).items()]
 
 
 def remarks(comparison: Comparison) -> Iterator[tuple[str, str]]:

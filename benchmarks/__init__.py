@@ -1,0 +1,1 @@
+"""Seeded measurements, each run as `python -m benchmarks.NAME`. See docs/benchmarks.md."""

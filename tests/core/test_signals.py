@@ -1,0 +1,78 @@
+import pickle
+
+import msgspec
+import pytest
+
+from gaitwatch import Call, Gate, Run, Step
+from gaitwatch._core.signals import ASPECTS, Novelty, measure, path_of
+from tests.support.runs import call, run_of
+
+
+def hidden(run):
+    return {a.name for number, a in enumerate(ASPECTS) if measure(run).hidden & 1 << number}
+
+
+def test_a_run_gives_its_tools_their_order_and_its_size():
+    values = measure(run_of([call("b", q=1), "a"], call("b", q="x"))).values
+    assert values == {
+        ("calls", None, None): 3,
+        ("iterations", None, None): 3,
+        ("parallel", None, None): 1,
+        ("novelty", None, None): 1,
+        ("tool_used", "a", None): 1,
+        ("tool_used", "b", None): 1,
+        ("tool_count", "a", None): 1,
+        ("tool_count", "b", None): 2,
+        ("first_tool", "a", None): 1,
+        ("first_tool", "b", None): 1,
+        ("transition", "a", "b"): 1,
+        ("transition", "b", "b"): 1,
+        ("transition", "b", None): 1,
+        ("argument_shape", "b", "q:number"): 1,
+        ("argument_shape", "b", "q:string"): 1,
+    }
+
+
+def test_the_order_of_parallel_calls_means_nothing():
+    assert measure(run_of(["a", "b"], "c")) == measure(run_of(["b", "a"], "c"))
+
+
+def test_calls_that_nobody_requested_keep_their_order():
+    step = Step(calls=[Call("z", requested=False), Call("b"), Call("y", requested=False)])
+    assert path_of(Run(steps=[step])) == (("b",), ("z",), ("y",))
+
+
+def test_polling_and_blocked_calls_are_no_loop():
+    looping = run_of(*["status"] * 5, *[call("pay", "not_run")] * 3, "a", "b")
+    assert ("loop", "status", "5") in measure(looping).values
+    values = measure(looping, polling={"status"}).values
+    assert not [key for key in values if key[0] == "loop"]
+    assert values["novelty", None, None] == 1
+    assert values["not_run", "pay", None] == 1
+
+
+def test_what_a_source_does_not_show_is_hidden_and_not_zero():
+    bare = Run(steps=[Step(calls=[Call("a"), Call("a")])])
+    assert hidden(bare) >= {"arguments", "novelty", "loops", "tool errors", "tokens", "gates"}
+    assert "tool use" in hidden(Run(steps=[Step()]))
+    assert "iterations" in hidden(Run(steps=[Step(calls=[Call("a")], inferred=True)]))
+
+
+def test_gates_and_endings_are_flags():
+    run = run_of(status="cancelled", gates=[Gate("guardrail", "pii", "fail")])
+    assert {("gate", None, "guardrail:pii:fail"), ("run_error", None, "cancelled")} <= set(
+        measure(run).values
+    )
+
+
+@pytest.mark.parametrize(
+    ("signatures", "ratio"), [("a" * 10, 0.1), ("abcdefghij", 1.0), ("a", None), ("", None)]
+)
+def test_novelty_is_distinct_over_all_from_two_calls(signatures, ratio):
+    assert Novelty(signatures).ratio == ratio
+
+
+def test_content_cannot_leave_by_encoding_or_pickling():
+    run = run_of(call("search", q="a private question"))
+    assert run.calls[0].content.arguments == {"q": "a private question"}
+    assert b"private" not in msgspec.json.encode(run) + pickle.dumps(run) + repr(run).encode()
