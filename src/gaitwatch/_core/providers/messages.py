@@ -28,6 +28,7 @@ _SPEAKERS = {
     "developer": "system",
 }
 _PLAIN_REPLY = frozenset({"role", "content", "tool_calls"})
+_PLAIN_RESULT = frozenset({"role", "content", "tool_call_id", "name"})
 
 
 def is_message(value: object) -> bool:
@@ -58,6 +59,18 @@ def add_message(transcript: Transcript, message: object) -> None:
     if not isinstance(role, str):
         _add_without_role(transcript, message)
         return
+    # Most messages are plain text, and reading them is most of the time spent on a transcript.
+    if type(text := message.get("content")) is str:
+        if role == "user":
+            transcript.human(text)
+            return
+        if role == "tool" and message.keys() <= _PLAIN_RESULT:
+            transcript.result(message.get("tool_call_id"), message.get("name"), text)
+            return
+        if role == "assistant" and len(message) == 2 and not transcript.replying:
+            transcript.step()
+            transcript.say(text)
+            return
     speaker = _SPEAKERS.get(role) or _SPEAKERS.get(role.strip().lower())
     if speaker == "agent":
         _add_agent_message(transcript, message)
