@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -7,7 +8,13 @@ from typing import NamedTuple
 import pytest
 from hypothesis import HealthCheck, settings
 
+import gaitwatch
 from gaitwatch._cli.main import main
+from tests.support.listeners import Collector
+from tests.support.model import ScriptedModel
+
+# No library may phone home.
+os.environ.update(LANGSMITH_TRACING="false", PYDANTIC_AI_NO_VERSION_CHECK="1")
 
 settings.register_profile(
     "seeded",
@@ -52,3 +59,21 @@ def cli(capfd, monkeypatch):
         return Result(int(end.value.code or 0), *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel() as server:
+        yield server
+
+
+@pytest.fixture
+def seen():
+    return Collector()
+
+
+@pytest.fixture
+def monitor(seen):
+    """Strict, so that a fault which production would only log fails the test."""
+    with gaitwatch.Monitor(listeners=[seen], strict=True) as made:
+        yield made

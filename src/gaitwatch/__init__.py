@@ -8,28 +8,46 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from gaitwatch._capture.active import ActiveRun
+    from gaitwatch._capture.audit import AuditListener
+    from gaitwatch._capture.tools import tool
     from gaitwatch._core.errors import InputError, InputWarning
+    from gaitwatch._core.events import GuardrailEvaluated, Listener, OutputRepair, ReviewDecision
     from gaitwatch._core.run import Call, Gate, Run, Step
     from gaitwatch._drift.compare import compare
     from gaitwatch._drift.result import Comparison, Finding
+    from gaitwatch._monitor import Monitor
     from gaitwatch._readers.reading import read
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "ActiveRun",
+    "AuditListener",
     "Call",
     "Comparison",
     "Finding",
     "Gate",
+    "GuardrailEvaluated",
     "InputError",
     "InputWarning",
+    "Listener",
+    "Monitor",
+    "OutputRepair",
+    "ReviewDecision",
     "Run",
     "Step",
     "compare",
     "read",
+    "tool",
 ]
 
 _HOMES = {
+    "_capture.active": ("ActiveRun",),
+    "_capture.audit": ("AuditListener",),
+    "_capture.tools": ("tool",),
+    "_core.events": ("GuardrailEvaluated", "Listener", "OutputRepair", "ReviewDecision"),
+    "_monitor": ("Monitor",),
     "_core.errors": ("InputError", "InputWarning"),
     "_core.run": ("Call", "Gate", "Run", "Step"),
     "_drift.compare": ("compare",),

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from gaitwatch import Call, Gate, Run, Step
-from gaitwatch._core.signals import ASPECTS, Novelty, measure, path_of
+from gaitwatch._core.signals import ASPECTS, measure, novelty, path_of
 from tests.support.runs import call, run_of
 
 
@@ -69,7 +69,7 @@ def test_gates_and_endings_are_flags():
     ("signatures", "ratio"), [("a" * 10, 0.1), ("abcdefghij", 1.0), ("a", None), ("", None)]
 )
 def test_novelty_is_distinct_over_all_from_two_calls(signatures, ratio):
-    assert Novelty(signatures).ratio == ratio
+    assert novelty([Call("t", signature) for signature in signatures]) == ratio
 
 
 def test_content_cannot_leave_by_encoding_or_pickling():

@@ -5,7 +5,7 @@ aspect's function writes the values that are not zero, and says whether it could
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -36,7 +36,6 @@ class _Subject(NamedTuple):
     run: Run
     calls: list[Call]
     path: Path
-    # The calls that can count as repeats: those that ran, polling aside.
     actions: list[Call]
 
 
@@ -58,29 +57,18 @@ class Measures(NamedTuple):
     path: Path
 
 
-class Novelty:
+def actions(calls: Iterable[Call], polling: Collection[str]) -> list[Call]:
+    """The calls that can count as repeats: those that ran, polling aside."""
+    return [call for call in calls if call.outcome != "not_run" and call.tool not in polling]
+
+
+def novelty(calls: Sequence[Call]) -> float | None:
     """Distinct signatures over all calls. Past the cap it errs low, toward an alarm."""
-
-    __slots__ = ("_cap", "calls", "signatures")
-
-    def __init__(self, signatures: Iterable[str | None] = (), cap: int = NOVELTY_CAP) -> None:
-        self._cap = cap
-        self.calls = 0
-        self.signatures: set[str | None] = set()
-        for signature in signatures:
-            self.add(signature)
-
-    def add(self, signature: str | None) -> None:
-        self.calls += 1
-        if signature is None or len(self.signatures) < self._cap:
-            self.signatures.add(signature)
-
-    @property
-    def ratio(self) -> float | None:
-        # One call is always 1.0, which would hide thrashing in the runs that do real work.
-        if self.calls < 2 or None in self.signatures:
-            return None
-        return len(self.signatures) / self.calls
+    signatures = {call.signature for call in calls}
+    # One call is always 1.0, which would hide thrashing in the runs that do real work.
+    if len(calls) < 2 or None in signatures:
+        return None
+    return min(len(signatures), NOVELTY_CAP) / len(calls)
 
 
 def _calls_hidden(subject: _Subject) -> bool:
@@ -133,7 +121,7 @@ def _arguments(subject: _Subject, values: Values) -> bool | None:
 
 
 def _novelty(subject: _Subject, values: Values) -> bool:
-    if (ratio := Novelty([call.signature for call in subject.actions]).ratio) is None:
+    if (ratio := novelty(subject.actions)) is None:
         return False
     values["novelty", None, None] = ratio
     return True
@@ -237,8 +225,7 @@ def path_of(run: Run) -> Path:
 def measure(run: Run, polling: Collection[str] = ()) -> Measures:
     """All signals of `run`. Repeats of the tools in `polling` are on purpose, and not counted."""
     calls = run.calls
-    actions = [call for call in calls if call.outcome != "not_run" and call.tool not in polling]
-    subject = _Subject(run, calls, path_of(run), actions)
+    subject = _Subject(run, calls, path_of(run), actions(calls, polling))
     values: Values = {}
     seen = hidden = 0
     for number, aspect in enumerate(ASPECTS):

@@ -1,0 +1,1 @@
+"""Records live agents. Nothing here may raise into the host program."""

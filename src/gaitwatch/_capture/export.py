@@ -1,0 +1,36 @@
+"""Appends finished runs to a JSON Lines file."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from gaitwatch._core.events import Listener
+from gaitwatch._core.run import Run
+
+
+class Export(Listener):
+    """One append a run, with the file opened anew: safe across threads, forks and rotation."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._path = Path(path).expanduser().absolute()
+        self._is_whole = False
+
+    def on_run_end(self, run: Run) -> None:
+        line = msgspec.json.encode(run) + b"\n"
+        if not self._is_whole:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            line = b"\n" * self._is_torn() + line
+        self._is_whole = False
+        with self._path.open("ab", buffering=0) as file:
+            if file.write(line) != len(line):
+                raise OSError(f"{self._path}: a run was cut short. Is the disk full?")
+        self._is_whole = True
+
+    def _is_torn(self) -> bool:
+        """Whether a crash or a full disk left half a line, which would take the next with it."""
+        if not self._path.is_file() or not self._path.stat().st_size:
+            return False
+        with self._path.open("rb") as file:
+            file.seek(-1, os.SEEK_END)
+            return file.read(1) != b"\n"

@@ -1,0 +1,81 @@
+"""Starts recordings, and bounds how many can be open."""
+
+import os
+from collections import OrderedDict
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from gaitwatch._capture.recording import Recording
+from gaitwatch._core.events import Dispatcher
+from gaitwatch._core.names import as_key, as_label, as_name
+from gaitwatch._core.run import Run
+
+MAX_OPEN_RUNS = 10_000
+
+
+class Recorder:
+    def __init__(self, events: Dispatcher, labels: Mapping[str, object] | None = None) -> None:
+        self.events = events
+        self.guard = events.guard
+        # Single operations on it are atomic, so it needs no lock that a fork could leave held.
+        self.open: OrderedDict[str, Recording] = OrderedDict()
+        self._labels: dict[str, str] = {}
+        with self.guard:
+            self._labels = self.clean_labels(labels)
+
+    def start(
+        self,
+        agent: str | None,
+        *,
+        parent: Recording | None,
+        task: str | None = None,
+        case: object = None,
+        session: object = None,
+        labels: Mapping[str, object] | None = None,
+    ) -> Recording:
+        """Open a run. A child takes its parent's session, and by default its task and case."""
+        above = parent.run if parent and not parent.is_abandoned else Run(steps=[], depth=None)
+        run = Run(
+            id=os.urandom(12).hex(),
+            agent=as_name(agent),
+            task=self._label("task", task) or above.task,
+            case=as_key(_text(case)) or above.case,
+            session=above.session or as_key(_text(session)),
+            parent=above.id or None,
+            depth=0 if above.depth is None else above.depth + 1,
+            started_at=datetime.now(UTC),
+            labels={**self._labels, **above.labels, **self.clean_labels(labels)},
+            steps=[],
+            gates=[],
+        )
+        recording = Recording(run, self.events, self._forget, content=self.events.wants_content)
+        self.open[run.id] = recording
+        self.abandon(keep=MAX_OPEN_RUNS)
+        self.events.emit("on_run_start", run)
+        return recording
+
+    def abandon(self, keep: int = 0) -> None:
+        """End the oldest open runs until `keep` are left."""
+        while len(self.open) > keep:
+            with suppress(KeyError):
+                self.open.popitem(last=False)[1].abandon()
+
+    def clean_labels(self, labels: Mapping[str, object] | None) -> dict[str, str]:
+        named = ((as_label(name), value) for name, value in (labels or {}).items())
+        return {name: text for name, value in named if name and (text := self._label(name, value))}
+
+    def _label(self, name: str, value: object) -> str | None:
+        if (label := as_label(_text(value))) is None and value not in (None, ""):
+            error = ValueError(f'"{name}" is long or free text, and is left out. Use a short name.')
+            self.guard.fault(error, "labelling a run")
+        return label
+
+    def _forget(self, recording: Recording) -> None:
+        self.open.pop(recording.run.id, None)
+
+
+def _text(value: object) -> object:
+    """Such as a UUID or an enum, as its text."""
+    value = getattr(value, "value", value)
+    return value if isinstance(value, str | int | float | None) else str(value)

@@ -1,0 +1,200 @@
+"""One run while it is being recorded. Its methods can raise; callers stand inside the guard."""
+
+import threading
+from collections.abc import Callable
+from contextvars import ContextVar
+from time import perf_counter
+from typing import Literal
+
+from gaitwatch._capture.requests import Requests
+from gaitwatch._core.events import (
+    Dispatcher,
+    GateEvent,
+    GuardrailEvaluated,
+    OutputRepair,
+    ReviewDecision,
+)
+from gaitwatch._core.names import as_key, case_of
+from gaitwatch._core.run import Call, Gate, Outcome, Run, Status, Step, Turn, fill_totals
+from gaitwatch._core.signature import make_call
+from gaitwatch._core.transcript import Transcript, result_text
+
+# The innermost run of this thread or task.
+current: ContextVar["Recording | None"] = ContextVar("gaitwatch_run", default=None)
+
+_DECISIONS = {"approve": "approved", "reject": "rejected", "revise": "revised"}
+
+
+def status_of(error: BaseException | None) -> Status:
+    if error is None or (isinstance(error, SystemExit) and not error.code):
+        return "ok"
+    return "error" if isinstance(error, Exception | SystemExit) else "cancelled"
+
+
+def outcome_of(error: BaseException | None) -> Outcome:
+    # A cancelled tool has neither worked nor failed.
+    return "ok" if error is None else "error" if isinstance(error, Exception) else "unknown"
+
+
+class Recording:
+    def __init__(
+        self, run: Run, events: Dispatcher, on_end: Callable[["Recording"], None], *, content: bool
+    ) -> None:
+        self.run = run
+        self.events = events
+        self.guard = events.guard
+        self.content = content
+        self.is_open = True
+        self.is_abandoned = False
+        # Set where a framework reports steps and tools, so that nothing else records them again.
+        self.is_driven = False
+        # The run that was current before this one became so.
+        self.outer: Recording | None = None
+        # The id of the reply that an instrumented client recorded last.
+        self.client_reply: object = None
+        self._on_end = on_end
+        self._requests = Requests()
+        self._repairs = 0
+        self._lock = threading.RLock()
+        self._started = perf_counter()
+        if content:
+            run.turns = []
+
+    def enter(self) -> None:
+        """Become the current run of this thread or task."""
+        self.outer = current.get()
+        current.set(self)
+
+    def leave(self) -> None:
+        # Not by token: a generator can be closed in another context than it started in.
+        inner = current.get()
+        while inner is not None and inner is not self:
+            inner = inner.outer
+        if inner is self:
+            current.set(self.outer)
+
+    def human(self, text: str) -> None:
+        """Note a request. The first one identifies the case, unless that is known."""
+        if self.run.case is None and text.strip():
+            self.run.case = case_of(text)
+        if self.run.turns is not None and text:
+            self.run.turns.append(Turn("human", text))
+
+    def has_seen(self, response: object) -> bool:
+        """Whether an instrumented client has just recorded this very reply."""
+        seen, self.client_reply = self.client_reply, None
+        return seen is not None and seen == getattr(response, "id", None)
+
+    def add_step(self, reply: Transcript, duration_ms: float | None = None) -> None:
+        """Add the one step that `reply` holds. Make it with `Transcript(content=self.content)`."""
+        step = reply.steps[-1]
+        step.duration_ms = duration_ms
+        with self._lock:
+            if not self.is_open:
+                return
+            self.run.steps.append(step)
+            self._requests.add_step(reply.requests)
+            if self.run.turns is not None:
+                self.run.turns += reply.turns or ()
+        finished = [call for call in step.calls or () if call.outcome in ("ok", "error")]
+        self.events.emit("on_step", self.run, step)
+        for call in finished:
+            self.events.emit("on_call", self.run, call)
+
+    def begin_call(self, tool: str, arguments: object, call_id: object = None) -> Call:
+        """A tool starts: the request that it answers, or else a new call that nobody requested."""
+        with self._lock:
+            if self._requests and (call := self._requests.take(tool, arguments, call_id)):
+                return call
+            call = make_call(tool, arguments, content=self.content)
+            call.requested = False
+            steps = self.run.steps
+            if not self.is_open:
+                return call
+            if steps and steps[-1].calls is not None:
+                steps[-1].calls.append(call)
+            else:
+                steps.append(Step(calls=[call], inferred=True))
+            return call
+
+    def end_call(
+        self, call: Call, outcome: Outcome, started: float | None = None, result: object = None
+    ) -> None:
+        """`started` is a reading of `perf_counter`."""
+        if not self.is_open:
+            return
+        call.outcome = outcome
+        if started is not None:
+            call.duration_ms = round((perf_counter() - started) * 1000, 3)
+        if self.content and call.content is not None:
+            call.content.result = result_text(result)
+        if outcome != "not_run":
+            self.events.emit("on_call", self.run, call)
+
+    def request(self, call_id: object) -> Call | None:
+        """The latest step's request with this id, if no tool has started on it."""
+        with self._lock:
+            return self._requests.find(call_id)
+
+    def guardrail(
+        self, name: str, stage: Literal["input", "output"], passed: bool, reason: str | None = None
+    ) -> None:
+        event = GuardrailEvaluated(
+            name=as_key(name) or "guardrail",
+            stage=stage,
+            agent=self.run.agent,
+            run_id=self.run.id,
+            passed=bool(passed),
+            reason=reason if self.content else None,
+        )
+        self._gate(Gate("guardrail", event.name, "pass" if passed else "fail"), event)
+
+    def output_repair(self, succeeded: bool, failure_kind: str | None = None) -> None:
+        with self._lock:
+            attempt = self._repairs + 1
+            self._repairs = 0 if succeeded else attempt
+        event = OutputRepair(
+            agent=self.run.agent,
+            run_id=self.run.id,
+            attempt=attempt,
+            succeeded=bool(succeeded),
+            failure_kind=failure_kind,
+        )
+        self._gate(Gate("output_repair", "output_repair", "pass" if succeeded else "fail"), event)
+
+    def review(self, decision: str, reviewer: str | None = None) -> None:
+        decision = _DECISIONS.get(decision.lower(), decision.lower())
+        if decision not in _DECISIONS.values():
+            raise ValueError('a review\'s decision is "approved", "rejected" or "revised".')
+        event = ReviewDecision(
+            agent=self.run.agent,
+            run_id=self.run.id,
+            reviewer=reviewer if self.content else None,
+            decision=decision,
+        )
+        self._gate(Gate("review", "review", decision), event)
+
+    def _gate(self, gate: Gate, event: GateEvent) -> None:
+        if self.is_open and self.run.gates is not None:
+            self.run.gates.append(gate)
+            self.events.emit_gate(self.run, gate, event)
+
+    def end(self, status: Status) -> None:
+        """Finish the run, once. What was requested and never started did not run."""
+        with self._lock:
+            if not self.is_open:
+                return
+            self.is_open = False
+            for call in self._requests.drain():
+                call.outcome = "unknown" if self.is_abandoned else "not_run"
+        self._on_end(self)
+        self.run.status = status
+        if not self.is_abandoned:
+            self.run.duration_ms = round((perf_counter() - self._started) * 1000, 3)
+        fill_totals(self.run)
+        self.events.emit("on_run_end", self.run)
+
+    def abandon(self) -> None:
+        """End a run that its owner never will, and let go of the runs around it."""
+        self.is_abandoned, self.outer = True, None
+        self.end("unknown")

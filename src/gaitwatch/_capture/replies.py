@@ -1,0 +1,36 @@
+"""A provider's reply, as an SDK object or as a dict, turned into a step."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from gaitwatch._core.providers.messages import add_reply
+from gaitwatch._core.transcript import Transcript
+from gaitwatch._core.values import embedded
+
+
+def as_json(value: Any) -> Any:
+    """Plain dicts and lists, from the models of pydantic-based SDKs and from plain objects."""
+    if isinstance(value, str | int | float | None):
+        return value
+    if isinstance(value, Mapping):
+        return {key: as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_json(item) for item in value]
+    if hasattr(type(value), "model_dump"):
+        # SDKs build their models unchecked, so a gateway's odd field would warn here.
+        return value.model_dump(warnings=False)
+    if hasattr(type(value), "to_dict"):
+        return value.to_dict()
+    return as_json(vars(value)) if hasattr(value, "__dict__") else value
+
+
+def read_reply(response: object, *, content: bool) -> Transcript:
+    """A transcript of just the step that `response` is. Raises if it is no reply."""
+    transcript = Transcript(content=content)
+    reply = as_json(embedded(response))
+    if not isinstance(reply, dict) or add_reply(transcript, reply) is None:
+        raise TypeError(
+            "run.step() takes a whole reply of OpenAI, Anthropic, Gemini, Bedrock or LangChain, "
+            f"and cannot read this {type(response).__name__}."
+        )
+    return transcript

@@ -1,0 +1,125 @@
+"""`@gaitwatch.tool`."""
+
+import functools
+import inspect
+from collections.abc import AsyncIterator, Callable, Generator
+from contextlib import aclosing
+from time import perf_counter
+from typing import Any, TypeVar, cast, overload
+
+from gaitwatch._capture.recording import Recording, current, outcome_of
+from gaitwatch._core.names import as_name
+from gaitwatch._core.run import Call
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# The names of all decorated tools: a request for one of these that is never seen did not run.
+known_tools: set[str] = set()
+
+
+class Execution:
+    """Records the block that it surrounds as one call. Set `result` before leaving."""
+
+    __slots__ = ("_call", "_recording", "_started", "result")
+
+    def __init__(
+        self, recording: Recording | None, tool: str, arguments: object, call_id: object = None
+    ) -> None:
+        self._recording = recording
+        self._call: Call | None = None
+        self.result: object = None
+        if recording is not None and recording.is_open and not recording.is_driven:
+            try:
+                self._call = recording.begin_call(tool, arguments, call_id)
+            except Exception as error:
+                recording.guard.fault(error)
+        self._started = perf_counter()
+
+    def __enter__(self) -> "Execution":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if self._call is not None and (recording := self._recording) is not None:
+            # A generator that its consumer leaves early has done no wrong.
+            outcome = outcome_of(None if kind is GeneratorExit else error)
+            try:
+                recording.end_call(self._call, outcome, self._started, self.result)
+            except Exception as fault:
+                recording.guard.fault(fault)
+
+
+@overload
+def tool(function: F, /, *, name: str | None = None) -> F: ...
+@overload
+def tool(*, name: str | None = None) -> Callable[[F], F]: ...
+def tool(function: F | None = None, /, *, name: str | None = None) -> F | Callable[[F], F]:
+    """Record each call of a function in the current run. Outside a run it is a plain call.
+
+    `name` is what the model calls the tool, if that is not the function's name.
+    """
+    if function is None:
+        return functools.partial(_wrap, name=name)
+    return _wrap(function, name)
+
+
+def _wrap(function: F, name: str | None) -> F:
+    inner = getattr(function, "func", function)
+    known = as_name(name or getattr(inner, "__name__", None)) or type(inner).__name__
+    known_tools.add(known)
+    name_arguments = _namer(function)
+
+    def execution(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Execution:
+        recording = current.get()
+        return Execution(recording, known, recording and name_arguments(args, kwargs))
+
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        if (recording := current.get()) is None:
+            return function(*args, **kwargs)
+        with Execution(recording, known, name_arguments(args, kwargs)) as running:
+            running.result = function(*args, **kwargs)
+            return running.result
+
+    async def awaited(*args: Any, **kwargs: Any) -> Any:
+        with execution(args, kwargs) as running:
+            running.result = await function(*args, **kwargs)
+            return running.result
+
+    def generated(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+        with execution(args, kwargs):
+            return (yield from function(*args, **kwargs))
+
+    async def streamed(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+        with execution(args, kwargs):
+            async with aclosing(function(*args, **kwargs)) as items:
+                async for item in items:
+                    yield item
+
+    kinds = (
+        (inspect.iscoroutinefunction, awaited),
+        (inspect.isgeneratorfunction, generated),
+        (inspect.isasyncgenfunction, streamed),
+    )
+    targets = (function, type(function).__call__)
+    wrapper = next((made for test, made in kinds if any(map(test, targets))), plain)
+    return cast(F, functools.wraps(function)(wrapper))
+
+
+def _namer(function: Callable[..., Any]) -> Callable[[tuple[Any, ...], dict[str, Any]], object]:
+    """Gives arguments their names, as a model would pass them. Defaults stay out."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError, NameError):
+        parameters = []
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    skip = int(names[:1] in (["self"], ["cls"]))
+    names = names[skip:]
+
+    def name_arguments(args: tuple[Any, ...], kwargs: dict[str, Any]) -> object:
+        if len(args) <= skip:
+            return kwargs
+        named = dict(zip(names, args[skip:], strict=False), **kwargs)
+        if len(args) > skip + len(names):
+            named["args"] = args[skip + len(names) :]
+        return named
+
+    return name_arguments

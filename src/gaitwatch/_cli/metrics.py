@@ -1,0 +1,33 @@
+"""`gaitwatch metrics`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from gaitwatch._cli import console, options
+
+
+class Form(StrEnum):
+    prometheus = "prometheus"
+
+
+def metrics(
+    sources: options.Sources,
+    form: Annotated[Form, typer.Option("--format", case_sensitive=False)] = Form.prometheus,
+    tag: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="A tag for every meter. Repeatable."),
+    ] = None,
+    namespace: Annotated[str, typer.Option(help="The prefix of every name.")] = "gaitwatch",
+    polling: options.Polling = None,
+    output: options.Output = None,
+    field: options.Fields = None,
+    strict: options.Strict = False,
+) -> None:
+    """Replay recorded runs, and print their behavioural metrics."""
+    from gaitwatch._pipeline.replaying import exposition
+
+    tags = options.pairs("--tag", tag, "prompt_version=7")
+    runs = options.read_runs(sources, options.reading_options(field, strict))
+    console.write(exposition(runs, tags, namespace, options.listed(polling)), output)

@@ -1,0 +1,144 @@
+"""What happens in a run, as listeners hear of it: live, or replayed from a record."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar, Literal
+
+from msgspec import Struct
+
+from gaitwatch._core.containment import Guard
+from gaitwatch._core.run import Call, Gate, Run, Step
+
+Decision = Literal["approved", "rejected", "revised"]
+
+
+class GuardrailEvaluated(Struct, frozen=True, kw_only=True):
+    hook: ClassVar[str] = "on_guardrail"
+
+    name: str
+    stage: Literal["input", "output"] | None
+    agent: str | None
+    run_id: str
+    passed: bool
+    reason: str | None = None
+
+
+class OutputRepair(Struct, frozen=True, kw_only=True):
+    """One attempt, counted from 1, to have the model correct its structured output."""
+
+    hook: ClassVar[str] = "on_output_repair"
+
+    agent: str | None
+    run_id: str
+    attempt: int
+    succeeded: bool
+    failure_kind: str | None = None
+
+
+class ReviewDecision(Struct, frozen=True, kw_only=True):
+    hook: ClassVar[str] = "on_review"
+
+    agent: str | None
+    run_id: str
+    reviewer: str | None = None
+    decision: str
+
+
+GateEvent = GuardrailEvaluated | OutputRepair | ReviewDecision
+
+
+class Listener:
+    """Override what you need. Hooks are called on the agent's own thread, so keep them quick.
+
+    Until `on_run_end`, `run` is still being filled in. Do not change it.
+    """
+
+    # Whether to be given arguments, results, turns, and a gate's reason and reviewer.
+    wants_content: bool = False
+
+    def on_run_start(self, run: Run) -> None:
+        """A run began. With a `depth` above 0 it is a delegation."""
+
+    def on_step(self, run: Run, step: Step) -> None:
+        """The model replied, and asked for `step.calls`."""
+
+    def on_call(self, run: Run, call: Call) -> None:
+        """A tool ran. A call that never runs has no such event."""
+
+    def on_guardrail(self, event: GuardrailEvaluated) -> None:
+        """A guardrail passed or failed."""
+
+    def on_output_repair(self, event: OutputRepair) -> None:
+        """The model was asked to correct its output."""
+
+    def on_review(self, event: ReviewDecision) -> None:
+        """A reviewer decided."""
+
+    def on_gate(self, run: Run, gate: Gate) -> None:
+        """Any of the three gates, as the record keeps it."""
+
+    def on_run_end(self, run: Run) -> None:
+        """A run is complete, however it ended."""
+
+    def flush(self) -> None:
+        """Write out whatever is held back."""
+
+
+_HOOKS = [name for name in vars(Listener) if name.startswith("on_") or name == "flush"]
+
+
+class Dispatcher:
+    """Hands events to listeners. One that fails costs the others nothing."""
+
+    def __init__(self, listeners: Iterable[object], guard: Guard) -> None:
+        listeners = list(listeners)
+        self.guard = guard
+        self.wants_content = any(getattr(each, "wants_content", False) for each in listeners)
+        self._hooks: dict[str, list[tuple[Callable[..., Any], str]]] = {
+            name: [
+                (hook, f"{type(listener).__name__}.{name}")
+                for listener in listeners
+                if (hook := getattr(listener, name, None)) is not None
+                and getattr(hook, "__func__", None) is not getattr(Listener, name)
+            ]
+            for name in _HOOKS
+        }
+
+    def emit(self, name: str, *arguments: object) -> None:
+        for hook, where in self._hooks[name]:
+            try:
+                hook(*arguments)
+            except Exception as error:
+                self.guard.fault(error, where)
+
+    def emit_gate(self, run: Run, gate: Gate, event: GateEvent | None) -> None:
+        if event is not None:
+            self.emit(event.hook, event)
+        self.emit("on_gate", run, gate)
+
+    def replay(self, run: Run) -> None:
+        """Emit the events that `run` would have caused live."""
+        self.emit("on_run_start", run)
+        for step in run.steps:
+            self.emit("on_step", run, step)
+            for call in step.calls or ():
+                if call.outcome != "not_run":
+                    self.emit("on_call", run, call)
+        repairs = 0
+        for gate in run.gates or ():
+            repairs += gate.kind == "output_repair"
+            self.emit_gate(run, gate, _event_of(run, gate, repairs))
+        self.emit("on_run_end", run)
+
+
+def _event_of(run: Run, gate: Gate, attempt: int) -> GateEvent | None:
+    passed = gate.outcome == "pass"
+    if gate.kind == "guardrail":
+        name = gate.gate or gate.kind
+        return GuardrailEvaluated(
+            name=name, stage=None, agent=run.agent, run_id=run.id, passed=passed
+        )
+    if gate.kind == "output_repair":
+        return OutputRepair(agent=run.agent, run_id=run.id, attempt=attempt, succeeded=passed)
+    if gate.kind == "review":
+        return ReviewDecision(agent=run.agent, run_id=run.id, decision=gate.outcome)
+    return None

@@ -1,0 +1,134 @@
+"""Wires the recorder to its listeners."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Self, TypeVar
+
+from gaitwatch._capture.active import ActiveRun
+from gaitwatch._capture.export import Export
+from gaitwatch._capture.recorder import Recorder
+from gaitwatch._capture.recording import Recording, current
+from gaitwatch._core.containment import Guard, is_set
+from gaitwatch._core.events import Dispatcher, Listener
+from gaitwatch._core.extras import needs
+from gaitwatch.metrics import BehavioralMetrics, MetricsListener
+
+Client = TypeVar("Client")
+
+
+class Monitor:
+    """Records runs, and tells listeners what happens in them.
+
+    `metrics` is a sink from `gaitwatch.metrics`, and `export` a JSON Lines file that `compare`
+    reads. `labels` go on every run: set `prompt_version`. `polling` names tools that novelty
+    leaves out. A fault is logged once and never raised, unless `strict` or `GAITWATCH_STRICT` is
+    set. With `GAITWATCH_DISABLED` set, a new monitor does nothing.
+    """
+
+    def __init__(
+        self,
+        *,
+        metrics: BehavioralMetrics | None = None,
+        export: str | os.PathLike[str] | None = None,
+        labels: Mapping[str, object] | None = None,
+        listeners: Iterable[Listener] = (),
+        polling: Iterable[str] = (),
+        strict: bool | None = None,
+    ) -> None:
+        self._guard = Guard(strict=strict)
+        self._is_on = not is_set("GAITWATCH_DISABLED")
+        wired: list[Listener] = []
+        with self._guard:
+            if metrics is not None:
+                wired.append(MetricsListener(metrics, polling=polling))
+            if export is not None:
+                wired.append(Export(export))
+            wired += listeners
+        self._recorder = Recorder(Dispatcher(wired, self._guard), labels)
+
+    def run(
+        self,
+        agent: str,
+        task: str | None = None,
+        *,
+        request: str | None = None,
+        case: object = None,
+        session: object = None,
+        labels: Mapping[str, object] | None = None,
+    ) -> ActiveRun:
+        """One agent's work on one task, for `with` or `async with`. Nested, it is a delegation.
+
+        `task` is a kind of work, from a short list. `case` identifies the input; without it, the
+        hash of `request` does. Runs of one conversation share a `session`.
+        """
+
+        def start() -> Recording:
+            recording = self._recorder.start(
+                agent, parent=current.get(), task=task, case=case, session=session, labels=labels
+            )
+            if isinstance(request, str):
+                recording.human(request)
+            return recording
+
+        return ActiveRun(start if self._is_on else None, self._guard)
+
+    def flush(self) -> None:
+        """Return once every finished run has been written."""
+        self._recorder.events.emit("flush")
+
+    def close(self) -> None:
+        """End the runs that are still open, with the status `unknown`, and flush."""
+        with self._guard:
+            self._recorder.abandon()
+        self.flush()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        self.close()
+
+    def instrument_openai(self, client: Client, *, agent: str = "openai") -> Client:
+        """Record an OpenAI client's model calls, and return it.
+
+        They go into the current run. Outside one, a tool-calling loop is a run of `agent`.
+        """
+        if self._is_on:
+            from gaitwatch._capture.integrations import openai
+
+            with self._guard:
+                openai.instrument(self._recorder, client, agent)
+        return client
+
+    def instrument_anthropic(self, client: Client, *, agent: str = "anthropic") -> Client:
+        """As `instrument_openai`, for an Anthropic client."""
+        if self._is_on:
+            from gaitwatch._capture.integrations import anthropic
+
+            with self._guard:
+                anthropic.instrument(self._recorder, client, agent)
+        return client
+
+    def instrument_langchain(self) -> None:
+        """Record every LangChain and LangGraph agent in this process."""
+        if self._is_on:
+            with self._guard, needs("instrument_langchain", "langchain"):
+                from gaitwatch._capture.integrations import langchain
+
+                langchain.instrument(self._recorder)
+
+    def instrument_openai_agents(self) -> None:
+        """Record every agent of the OpenAI Agents SDK in this process."""
+        if self._is_on:
+            with self._guard, needs("instrument_openai_agents", "openai-agents"):
+                from gaitwatch._capture.integrations import openai_agents
+
+                openai_agents.instrument(self._recorder)
+
+    def instrument_pydantic_ai(self) -> None:
+        """Record every Pydantic AI agent in this process."""
+        if self._is_on:
+            with self._guard, needs("instrument_pydantic_ai", "pydantic-ai"):
+                from gaitwatch._capture.integrations import pydantic_ai
+
+                pydantic_ai.instrument(self._recorder)

@@ -1,0 +1,126 @@
+"""The meters, and all that the two shipped sinks have in common."""
+
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from gaitwatch._core.containment import Guard
+from gaitwatch._core.names import as_name
+
+OVERFLOW = "__other__"
+MAX_VALUES = 100
+
+Observe = Callable[[float], object]
+
+
+class Meter(NamedTuple):
+    """A histogram if it has buckets, otherwise a counter."""
+
+    name: str
+    help: str
+    labels: tuple[str, ...]
+    buckets: tuple[float, ...] = ()
+
+
+ITERATIONS = Meter(
+    "task.iterations",
+    "Model calls in a finished run.",
+    ("agent_role", "task_name"),
+    (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 50, 75, 100, 200, 500),
+)
+RESPONSE_TYPE = Meter(
+    "llm.response_type", "Model calls, by what they did.", ("agent_role", "response_type")
+)
+TOOL_SELECTION = Meter(
+    "llm.tool_selection", "Tools that the model asked for.", ("agent_role", "tool_name")
+)
+TOOL_EXECUTION = Meter("tool.executions", "Tools that ran.", ("agent_role", "tool_name", "outcome"))
+NOVELTY = Meter(
+    "task.novelty_ratio",
+    "Distinct calls over all calls, in runs with two or more.",
+    ("agent_role",),
+    (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1),
+)
+DEPTH = Meter(
+    "delegation.depth",
+    "Depth of each delegated run.",
+    ("agent_role",),
+    (1, 2, 3, 4, 5, 6, 8, 10, 15),
+)
+VALIDATION = Meter("validation.outcome", "Decisions of gates.", ("gate", "agent_role", "outcome"))
+METERS = (ITERATIONS, RESPONSE_TYPE, TOOL_SELECTION, TOOL_EXECUTION, NOVELTY, DEPTH, VALIDATION)
+_RESERVED = frozenset({"le", *(label for meter in METERS for label in meter.labels)})
+
+
+class MeterSink:
+    """Caps label values, adds the common tags and contains faults. A backend adds `_series`."""
+
+    def __init__(self, tags: Mapping[str, object] | None, max_values: int) -> None:
+        self._guard = Guard()
+        self._tags: dict[str, str] = {}
+        self._max_values = max_values
+        self._values: dict[str, set[str]] = defaultdict(set)
+        self._known: dict[tuple[str, ...], Observe] = {}
+        self._lock = threading.RLock()
+        with self._guard:
+            self._tags = {_tag_name(name): str(value) for name, value in (tags or {}).items()}
+
+    def record_iterations(self, agent_role: str, task_name: str, iterations: int) -> None:
+        self._observe(ITERATIONS, iterations, agent_role, task_name)
+
+    def increment_response_type(self, agent_role: str, response_type: str) -> None:
+        self._observe(RESPONSE_TYPE, 1, agent_role, response_type)
+
+    def increment_tool_selection(self, agent_role: str, tool_name: str) -> None:
+        self._observe(TOOL_SELECTION, 1, agent_role, tool_name)
+
+    def increment_tool_execution(self, agent_role: str, tool_name: str, outcome: str) -> None:
+        self._observe(TOOL_EXECUTION, 1, agent_role, tool_name, outcome)
+
+    def record_novelty_ratio(self, agent_role: str, task_name: str, ratio: float) -> None:
+        self._observe(NOVELTY, ratio, agent_role)
+
+    def record_delegation_depth(self, agent_role: str, depth: int) -> None:
+        self._observe(DEPTH, depth, agent_role)
+
+    def increment_validation_outcome(self, gate: str, agent_role: str, outcome: str) -> None:
+        self._observe(VALIDATION, 1, gate, agent_role, outcome)
+
+    def _series(self, meter: Meter, labels: dict[str, str]) -> Observe:
+        raise NotImplementedError
+
+    def _observe(self, meter: Meter, amount: float, *values: str) -> None:
+        try:
+            (self._known.get((meter.name, *values)) or self._admit(meter, values))(amount)
+        except Exception as error:
+            self._guard.fault(error, type(self).__name__)
+
+    def _admit(self, meter: Meter, values: tuple[str, ...]) -> Observe:
+        with self._lock:
+            labels = {
+                name: self._capped(meter, name, value)
+                for name, value in zip(meter.labels, values, strict=True)
+            }
+            key = (meter.name, *labels.values())
+            if key not in self._known:
+                self._known[key] = self._series(meter, labels | self._tags)
+            return self._known[key]
+
+    def _capped(self, meter: Meter, label: str, value: str) -> str:
+        # A tool has one fate in all meters, but two kinds of outcome must not crowd each other.
+        seen = self._values[f"{meter.name}.{label}" if label == "outcome" else label]
+        value = as_name(value) or "unknown"
+        if len(seen) < self._max_values:
+            seen.add(value)
+        return value if value in seen else OVERFLOW
+
+
+def identifier(name: str) -> str:
+    """`name` as Prometheus allows it."""
+    return re.sub(r"^(?=\d)|[^a-zA-Z0-9_]", "_", name)
+
+
+def _tag_name(name: str) -> str:
+    return f"tag_{name}" if identifier(name) in _RESERVED or name.startswith("__") else name

@@ -1,0 +1,96 @@
+"""A scripted model behind a real HTTP server on loopback, speaking OpenAI's Chat Completions."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
+
+MODEL = "gpt-4o-mini"
+INPUT_TOKENS, OUTPUT_TOKENS = 100, 20
+
+
+class ScriptedModel:
+    """Each reply is a text, a list of (tool, arguments), or an HTTP status to fail with.
+
+    `script` is a list of replies, used in order, or a function from a request's body to a reply.
+    """
+
+    def __init__(self):
+        self.script, self.requests = [], []
+        self._ids = count(1)
+        # Path endings, and what makes a body or a list of server-sent events for each.
+        self.routes = {"/chat/completions": chat_completion}
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.model = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def answer(self, path, request):
+        self.requests.append(request)
+        reply = self.script(request) if callable(self.script) else self.script.pop(0)
+        if isinstance(reply, int):
+            return reply, {"error": {"message": "scripted failure"}}
+        route = next(make for end, make in self.routes.items() if path.split("?")[0].endswith(end))
+        return 200, route(request, reply, next(self._ids))
+
+
+def chat_completion(request, reply, number):
+    calls = [
+        {
+            "id": f"call_{number}_{index}",
+            "type": "function",
+            "function": {"name": tool, "arguments": json.dumps(arguments)},
+        }
+        for index, (tool, arguments) in enumerate([] if isinstance(reply, str) else reply)
+    ]
+    message = {"role": "assistant", "content": None if calls else reply}
+    message |= {"tool_calls": calls} if calls else {}
+    finish = "tool_calls" if calls else "stop"
+    head = {"id": f"chatcmpl-{number}", "created": 1, "model": MODEL}
+    usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS}
+    usage["total_tokens"] = INPUT_TOKENS + OUTPUT_TOKENS
+    if not request.get("stream"):
+        choice = {"index": 0, "message": message, "finish_reason": finish}
+        return {**head, "object": "chat.completion", "choices": [choice], "usage": usage}
+    deltas = [{"role": "assistant", "content": message["content"]}]
+    for index, call in enumerate(calls):
+        text = call["function"]["arguments"]
+        opening = {**call, "function": {"name": call["function"]["name"], "arguments": text[:3]}}
+        deltas.append({"tool_calls": [{"index": index, **opening}]})
+        deltas.append({"tool_calls": [{"index": index, "function": {"arguments": text[3:]}}]})
+    choices = [[{"index": 0, "delta": delta, "finish_reason": None}] for delta in deltas]
+    choices.append([{"index": 0, "delta": {}, "finish_reason": finish}])
+    head["object"] = "chat.completion.chunk"
+    events = [{**head, "choices": each} for each in choices]
+    if request.get("stream_options", {}).get("include_usage"):
+        events.append({**head, "choices": [], "usage": usage})
+    return events
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        status, body = self.server.model.answer(self.path, request)
+        kind, text = "application/json", json.dumps(body)
+        if isinstance(body, list):
+            kind = "text/event-stream"
+            text = "".join(
+                (f"event: {event['type']}\n" if "type" in event else "")
+                + f"data: {json.dumps(event)}\n\n"
+                for event in body
+            )
+        self.send_response(status)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(len(text.encode())))
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+    def log_message(self, *_):
+        pass
