@@ -1,12 +1,12 @@
-"""A scripted model behind a real HTTP server on loopback, speaking OpenAI's Chat Completions."""
+"""A scripted model behind a real HTTP server on loopback, speaking as OpenAI and Anthropic do."""
 
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 
-MODEL = "gpt-4o-mini"
-INPUT_TOKENS, OUTPUT_TOKENS = 100, 20
+from tests.support import model_routes
+from tests.support.model_routes import INPUT_TOKENS, MODEL, OUTPUT_TOKENS
 
 
 class ScriptedModel:
@@ -19,7 +19,11 @@ class ScriptedModel:
         self.script, self.requests = [], []
         self._ids = count(1)
         # Path endings, and what makes a body or a list of server-sent events for each.
-        self.routes = {"/chat/completions": chat_completion}
+        self.routes = {
+            "/chat/completions": chat_completion,
+            "/responses": model_routes.response,
+            "/messages": model_routes.message,
+        }
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.model = self
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
