@@ -52,6 +52,8 @@ class Recording:
         self.outer: Recording | None = None
         # The id of the reply that an instrumented client recorded last.
         self.client_reply: object = None
+        # Called as the run ends, while it still takes steps.
+        self.before_end: set[Callable[[], object]] = set()
         self._on_end = on_end
         self._requests = Requests()
         self._repairs = 0
@@ -136,6 +138,11 @@ class Recording:
         with self._lock:
             return self._requests.find(call_id)
 
+    def claim(self, call_id: object, wanted: Callable[[Call], bool]) -> Call | None:
+        """Take the open request with this id from whichever step, if it is `wanted`."""
+        with self._lock:
+            return self._requests.claim(call_id, wanted)
+
     def guardrail(
         self, name: str, stage: Literal["input", "output"], passed: bool, reason: str | None = None
     ) -> None:
@@ -181,6 +188,9 @@ class Recording:
 
     def end(self, status: Status) -> None:
         """Finish the run, once. What was requested and never started did not run."""
+        for hook in tuple(self.before_end):
+            hook()
+        self.before_end.clear()
         with self._lock:
             if not self.is_open:
                 return

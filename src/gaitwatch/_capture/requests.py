@@ -1,6 +1,7 @@
 """The calls that a model has asked for and that have not run yet."""
 
 from collections import deque
+from collections.abc import Callable
 
 from gaitwatch._core.run import Call
 from gaitwatch._core.signature import make_call
@@ -42,6 +43,17 @@ class Requests:
     def find(self, call_id: object) -> Call | None:
         """The latest step's request with this id, which stays open."""
         return next((call for known, call in self._latest if known == call_id), None)
+
+    def claim(self, call_id: object, wanted: Callable[[Call], bool]) -> Call | None:
+        """By id alone, from any step."""
+        for requests in (self._latest, *reversed(self._earlier.values())):
+            for place, (known, call) in enumerate(requests):
+                if known == call_id and wanted(call):
+                    del requests[place]
+                    if not requests and requests is not self._latest:
+                        del self._earlier[call.signature]
+                    return call
+        return None
 
     def drain(self) -> list[Call]:
         self.add_step([])
