@@ -38,11 +38,13 @@ class Monitor:
         self._guard = Guard(strict=strict)
         self._is_on = not is_set("GAITWATCH_DISABLED")
         wired: list[Listener] = []
-        with self._guard:
-            if metrics is not None:
+        if metrics is not None:
+            with self._guard:
                 wired.append(MetricsListener(metrics, polling=polling))
-            if export is not None:
+        if export is not None:
+            with self._guard:
                 wired.append(Export(export))
+        with self._guard:
             wired += listeners
         self._recorder = Recorder(Dispatcher(wired, self._guard), labels)
 
