@@ -1,0 +1,141 @@
+"""The OpenAI Agents SDK: every run is given `RunHooks`, in front of the host's own.
+
+The SDK's only process-wide hook is a trace processor, which hears nothing once tracing is switched
+off or the processors are replaced, and sees no requests without sensitive data. So the two
+functions that start a run are wrapped, and so is what `RunHooks` do not report: the verdicts of
+guardrails, and the tool errors that the SDK turns into text.
+"""
+
+import functools
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from typing import Any, Literal
+
+import agents
+import agents.run
+import agents.tool
+from agents.lifecycle import RunHooksBase
+
+from gaitwatch._capture.integrations.openai_agents_relay import Relay
+from gaitwatch._capture.recorder import Recorder
+from gaitwatch._capture.recording import current
+
+Function = Callable[..., Awaitable[Any]]
+
+_HOOKS = [name for name in vars(RunHooksBase) if name.startswith("on_")]
+
+_recorder: Recorder | None = None
+_relay: ContextVar[Relay | None] = ContextVar("gaitwatch_relay", default=None)
+
+
+def instrument(recorder: Recorder) -> None:
+    global _recorder
+    is_first, _recorder = _recorder is None, recorder
+    if not is_first:
+        return
+    for owner, name, wrapper in (
+        (agents.run.AgentRunner, "run", _run),
+        (agents.run, "start_streaming", _stream),
+        (agents.tool, "maybe_invoke_function_tool_failure_error_function", _tool_error),
+        (agents.InputGuardrail, "run", functools.partial(_guardrail, "input")),
+        (agents.OutputGuardrail, "run", functools.partial(_guardrail, "output")),
+        (agents.ToolInputGuardrail, "run", functools.partial(_guardrail, "input")),
+        (agents.ToolOutputGuardrail, "run", functools.partial(_guardrail, "output")),
+    ):
+        with recorder.guard:
+            _wrap(owner, name, wrapper)
+
+
+def _wrap(owner: object, name: str, wrapper: Function) -> None:
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    async def wrapped(*args: Any, **kwargs: Any) -> Any:
+        return await wrapper(original, *args, **kwargs)
+
+    setattr(owner, name, wrapped)
+
+
+async def _run(
+    original: Function, runner: object, starting_agent: Any, input: object, **options: Any
+) -> Any:
+    call = functools.partial(original, runner, starting_agent, input)
+    return await _record(call, starting_agent, input, options)
+
+
+async def _stream(original: Function, *args: Any, **options: Any) -> Any:
+    """The task behind `run_streamed`, which runs whether or not the host reads the events."""
+    is_resumed = options.get("is_resumed_state")
+    given = options.get("run_state" if is_resumed else "starting_input")
+    call = functools.partial(original, *args)
+    return await _record(call, options.get("starting_agent"), given, options)
+
+
+async def _record(call: Function, agent: Any, given: object, options: dict[str, Any]) -> Any:
+    relay, theirs = None, options.get("hooks")
+    # The SDK refuses hooks of another type, and must still see them to do so.
+    if _recorder and (theirs is None or isinstance(theirs, RunHooksBase)):
+        with _recorder.guard:
+            parent, outer = current.get(), _relay.get()
+            if outer and parent is outer.first.recording:
+                parent = outer.latest.recording
+            relay = Relay(_recorder, parent, agent, given, options)
+    if relay is None:
+        return await call(**options)
+    token = _relay.set(relay)
+    try:
+        with relay.first.as_current():
+            result = await call(**{**options, "hooks": _Hooks(relay, theirs)})
+    except BaseException as error:
+        with relay.guard:
+            relay.end(None, error)
+        raise
+    finally:
+        # A coroutine that is dropped unfinished is closed in some other context.
+        if _relay.get() is relay:
+            _relay.reset(token)
+    with relay.guard:
+        relay.end(options.get("streamed_result", result), None)
+    return result
+
+
+async def _tool_error(original: Function, *args: Any, **kwargs: Any) -> Any:
+    if relay := _relay.get():
+        with relay.guard:
+            relay.failed.add(kwargs["context"].tool_call_id)
+    return await original(*args, **kwargs)
+
+
+async def _guardrail(
+    stage: Literal["input", "output"], original: Function, guardrail: Any, *args: Any, **kwargs: Any
+) -> Any:
+    relay = _relay.get()
+    # An input guardrail can still be at work after its agent has handed off.
+    run = relay and relay.latest
+    result = await original(guardrail, *args, **kwargs)
+    if relay and run:
+        with relay.guard:
+            verdict: Any = getattr(result, "output", result)
+            behavior = vars(verdict).get("behavior")
+            passed = behavior["type"] == "allow" if behavior else not verdict.tripwire_triggered
+            relay.has_tripped |= not (passed or behavior)
+            reason = verdict.output_info if isinstance(verdict.output_info, str) else None
+            reason = reason or (behavior or {}).get("message")
+            run.recording.guardrail(guardrail.get_name(), stage, passed, reason)
+    return result
+
+
+class _Hooks(RunHooksBase[Any, Any]):
+    """Calls the relay's hook of the same name, if it has one, and then the host's."""
+
+    def __init__(self, relay: Relay, theirs: RunHooksBase[Any, Any] | None) -> None:
+        for name in _HOOKS:
+            setattr(self, name, functools.partial(_both, relay, theirs, name))
+
+
+async def _both(relay: Relay, theirs: object, name: str, /, *args: Any, **kwargs: Any) -> None:
+    if ours := getattr(relay, name, None):
+        with relay.guard:
+            ours(*args, **kwargs)
+    if theirs is not None:
+        await getattr(theirs, name)(*args, **kwargs)
