@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from gaitwatch._drift.result import Comparison, Finding
     from gaitwatch._monitor import Monitor
     from gaitwatch._readers.reading import read
+    from gaitwatch.snapshots import assert_no_drift, diff_trajectories
 
 __version__ = "0.1.0"
 
@@ -37,7 +38,9 @@ __all__ = [
     "ReviewDecision",
     "Run",
     "Step",
+    "assert_no_drift",
     "compare",
+    "diff_trajectories",
     "read",
     "tool",
 ]
@@ -53,6 +56,7 @@ _HOMES = {
     "_drift.compare": ("compare",),
     "_drift.result": ("Comparison", "Finding"),
     "_readers.reading": ("read",),
+    "snapshots": ("assert_no_drift", "diff_trajectories"),
 }
 
 if not TYPE_CHECKING:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from gaitwatch._capture.recording import Recording
+from gaitwatch._capture.recording import Recording, taps
 from gaitwatch._core.events import Dispatcher
 from gaitwatch._core.names import as_key, as_label, as_name
 from gaitwatch._core.run import Run
@@ -49,7 +49,10 @@ class Recorder:
             steps=[],
             gates=[],
         )
-        recording = Recording(run, self.events, self._forget, content=self.events.wants_content)
+        content = self.events.wants_content or bool(taps)
+        recording = Recording(run, self.events, self._forget, content=content)
+        for tap in tuple(taps):
+            tap.recordings.append(recording)
         self.open[run.id] = recording
         self.abandon(keep=MAX_OPEN_RUNS)
         self.events.emit("on_run_start", run)

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from contextvars import ContextVar
 from time import perf_counter
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from gaitwatch._capture.requests import Requests
 from gaitwatch._core.events import (
@@ -19,10 +19,25 @@ from gaitwatch._core.run import Call, Gate, Outcome, Run, Status, Step, Turn, fi
 from gaitwatch._core.signature import make_call
 from gaitwatch._core.transcript import Transcript, result_text
 
+if TYPE_CHECKING:
+    from gaitwatch._capture.taps import Tap
+
 # The innermost run of this thread or task.
 current: ContextVar["Recording | None"] = ContextVar("gaitwatch_run", default=None)
 
+# Those that are listening, as while a snapshot test runs.
+taps: list["Tap"] = []
+
 _DECISIONS = {"approve": "approved", "reject": "rejected", "revise": "revised"}
+
+
+def receiver() -> "Recording | None":
+    """The run that a tool or a model call made here belongs to."""
+    recording = current.get()
+    if recording is None:
+        for tap in taps[-1:]:
+            return tap.stray()
+    return recording
 
 
 def status_of(error: BaseException | None) -> Status:

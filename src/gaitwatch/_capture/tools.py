@@ -7,7 +7,7 @@ from contextlib import aclosing
 from time import perf_counter
 from typing import Any, TypeVar, cast, overload
 
-from gaitwatch._capture.recording import Recording, current, outcome_of
+from gaitwatch._capture.recording import Recording, outcome_of, receiver
 from gaitwatch._core.names import as_name
 from gaitwatch._core.run import Call
 
@@ -69,11 +69,11 @@ def _wrap(function: F, name: str | None) -> F:
     name_arguments = _namer(function)
 
     def execution(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Execution:
-        recording = current.get()
+        recording = receiver()
         return Execution(recording, known, recording and name_arguments(args, kwargs))
 
     def plain(*args: Any, **kwargs: Any) -> Any:
-        if (recording := current.get()) is None:
+        if (recording := receiver()) is None:
             return function(*args, **kwargs)
         with Execution(recording, known, name_arguments(args, kwargs)) as running:
             running.result = function(*args, **kwargs)

@@ -65,9 +65,7 @@ def compare(
         ),
     ] = None,
     alpha: Annotated[float, typer.Option(help="The chance of a false alarm.")] = Settings.alpha,
-    fail_on: Annotated[
-        Level, typer.Option(case_sensitive=False, help="Exit 1 only from this severity up.")
-    ] = Level.low,
+    fail_on: options.FailOn = Level.low,
     ignore: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="Leave out a signal, a tool or signal:tool. Repeatable."),

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from gaitwatch import __version__
-from gaitwatch._cli import compare, console, metrics, runs
+from gaitwatch._cli import compare, console, metrics, runs, snapshots
 from gaitwatch._cli.console import Exit
 from gaitwatch._core.errors import InputError
 
@@ -22,8 +22,9 @@ app = typer.Typer(
     epilog="Exit status: 0 fine, 1 drift or a failed check, 2 bad usage or input, "
     "3 not enough data, 4 an internal error.",
 )
-for command in (compare.compare, compare.demo, runs.runs, metrics.metrics):
+for command in (compare.compare, compare.demo, runs.runs, metrics.metrics, snapshots.diff):
     app.command()(command)
+app.add_typer(snapshots.snapshot, name="snapshot")
 
 
 def _show_version(wanted: bool) -> None:

@@ -42,6 +42,9 @@ Strict = Annotated[bool, typer.Option("--strict", help="Stop at the first broken
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the report here.")
 ]
+FailOn = Annotated[
+    Level, typer.Option(case_sensitive=False, help="Exit 1 only from this severity up.")
+]
 Polling = Annotated[
     list[str] | None,
     typer.Option(

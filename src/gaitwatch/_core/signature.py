@@ -36,6 +36,8 @@ _ARGUMENT_NAME = re.compile(r"[\w$@-][\w$.\[\]-]{0,63}")
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 _decode = msgspec.json.Decoder().decode
+# `int` refuses what a float is written with, which sends that text down the slow path.
+_decode_simple = msgspec.json.Decoder(float_hook=int).decode
 _encode_simple = msgspec.json.Encoder(order="sorted").encode
 _encode = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":")).encode
 
@@ -63,13 +65,19 @@ def make_call(tool: str, arguments: object, *, content: bool = False) -> Call:
 
 
 def _canonical(arguments: object) -> tuple[Any, bytes]:
-    value = _parse(arguments) if isinstance(arguments, str) else arguments
-    if type(value) is dict and _SIMPLE.issuperset(map(type, value.values())):
-        try:
-            return value.copy(), _encode_simple(value)
-        except (TypeError, ValueError):
-            pass  # A key that is no string, or a lone surrogate.
-    value = _plain(value, ())
+    try:
+        if type(arguments) is str:
+            if (
+                len(arguments) <= MAX_DEPTH
+                or arguments.count("{") + arguments.count("[") <= MAX_DEPTH
+            ):
+                value = _decode_simple(arguments)
+                return value, _encode_simple(value)
+        elif type(arguments) is dict and _SIMPLE.issuperset(map(type, arguments.values())):
+            return arguments.copy(), _encode_simple(arguments)
+    except (TypeError, *NOT_JSON):
+        pass  # A fraction, a key that is no string, a lone surrogate, or no JSON at all.
+    value = _plain(_parse(arguments) if isinstance(arguments, str) else arguments, ())
     return value, _encode(value).encode(errors="backslashreplace")
 
 
@@ -133,10 +141,12 @@ def _shape(value: Any) -> dict[str, str]:
         return {"$": _TYPES.get(type(value), "string")}
     if len(value) > MAX_SHAPE:
         return {"$": "object"}
-    return {_argument_name(name): _TYPES[type(item)] for name, item in value.items()}
+    return _shape_of(*value, *map(type, value.values())).copy()
 
 
-@lru_cache(maxsize=4096)
-def _argument_name(name: str) -> str:
+@lru_cache(maxsize=1024)
+def _shape_of(*names_then_types: Any) -> dict[str, str]:
+    half = len(names_then_types) // 2
+    pairs = zip(names_then_types[:half], names_then_types[half:], strict=True)
     # A key such as an address or a sentence is data, not the name of a parameter.
-    return name if _ARGUMENT_NAME.fullmatch(name) else "*"
+    return {name if _ARGUMENT_NAME.fullmatch(name) else "*": _TYPES[kind] for name, kind in pairs}

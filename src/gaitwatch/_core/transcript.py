@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import deque
 
 from gaitwatch._core.errors import RecordError
 from gaitwatch._core.names import as_name, case_of
@@ -44,9 +43,12 @@ def result_text(result: object) -> str:
 def _is_failure(result: object) -> bool:
     """Whether a result reads as a failure, alike however a provider makes its caller wrap it."""
     if isinstance(result, str):
+        opening = result[:_ERROR_KEY_WITHIN]
+        if "rror" not in opening and "RROR" not in opening:
+            return False
         if _FAILURE.match(result):
             return True
-        if result.find('"error"', 0, _ERROR_KEY_WITHIN) < 0:
+        if '"error"' not in opening:
             return False
         return is_set(as_object(embedded(result)).get("error"))
     if isinstance(result, list):
@@ -76,7 +78,7 @@ class Transcript:
         self.unknown_role: str | None = None
         self._content = content
         # Unanswered calls by id. Ids repeat or are absent, so each holds a queue.
-        self._waiting: dict[str | None, deque[tuple[int, Call]]] = {}
+        self._waiting: dict[str | None, list[tuple[int, Call]]] = {}
         self._has_results = False
 
     def human(self, text: str) -> None:
@@ -108,7 +110,7 @@ class Transcript:
         step.calls.append(call)
         self.requests.append((call_id, call))
         key = str(call_id) if call_id or call_id == 0 else None
-        self._waiting.setdefault(key, deque()).append((len(self.steps), call))
+        self._waiting.setdefault(key, []).append((len(self.steps), call))
         return call
 
     def awaits(self, call_id: object) -> bool:
@@ -127,7 +129,7 @@ class Transcript:
             outcome = "error" if _is_failure(result) else "ok"
         call.outcome = outcome
         if call.content is not None:
-            call.content.result = result_text(result)
+            call.content.result = result if type(result) is str else result_text(result)
         return call
 
     def _take(self, key: str | None, name: object) -> Call | None:
@@ -135,16 +137,11 @@ class Transcript:
             key = None if key or None in self._waiting else self._any_key(name)
         if (queue := self._waiting.get(key)) is None:
             return None
-        position = 0
-        if len(queue) > 1:
-            named = [i for i, (_, call) in enumerate(queue) if call.tool == name]
-            # An earlier step's call that was never answered must not take this result.
-            position = max(named or range(len(queue)), key=lambda i: (queue[i][0], -i))
-        call = queue[position][1]
-        del queue[position]
-        if not queue:
-            del self._waiting[key]
-        return call
+        if len(queue) == 1:
+            return self._waiting.pop(key)[0][1]
+        named = [i for i, (_, call) in enumerate(queue) if call.tool == name]
+        # An earlier step's call that was never answered must not take this result.
+        return queue.pop(max(named or range(len(queue)), key=lambda i: (queue[i][0], -i)))[1]
 
     def _any_key(self, name: object) -> str | None:
         """The id of the call that a result without an id most likely answers."""

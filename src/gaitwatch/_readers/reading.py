@@ -58,6 +58,11 @@ def read(
     return runs()
 
 
+def read_record(value: object) -> list[Run]:
+    """The runs, with their content, in a record or list of records that is already decoded."""
+    return list(Reading(Options(strict=True, content=True), Notices()).runs_in(value))
+
+
 def find_files(sources: Iterable[str]) -> list[File]:
     """The files of `sources`, each once."""
     files: dict[object, File] = {}
@@ -89,6 +94,15 @@ class Reading:
                 yield from self._file(file)
         for reader in self._formats:
             yield from self._stamp(reader, reader.end_source())
+
+    def runs_in(self, value: object) -> Iterator[Run]:
+        place = Place(File("the given record", None, "", "", named=True), "", 1, "1")
+        reader = self._recognise_within(value, logs=True)
+        log = reader if reader and reader.is_log else None
+        yield from self._add(value, place, log)
+        if log is not None:
+            yield from self._stamp(log, log.end_file())
+        yield from self.runs([])
 
     def _stamp(self, reader: Format, found: Iterable[tuple[Run, Place]]) -> Iterator[Run]:
         for run, place in found:

@@ -47,7 +47,24 @@ def is_message(value: object) -> bool:
 def add_messages(transcript: Transcript, messages: list[Any]) -> None:
     for number, message in enumerate(messages, 1):
         try:
-            add_message(transcript, message)
+            # Nearly all messages have one of three plain forms, and reading them is most of the
+            # time spent on a transcript. Anything else takes the general path.
+            text = message.get("content") if type(message) is dict else ()
+            role = message.get("role") if text is None or type(text) is str else None
+            if role == "tool" and _PLAIN_RESULT.issuperset(message):
+                transcript.result(message.get("tool_call_id"), message.get("name"), text)
+            elif (
+                role == "assistant" and _PLAIN_REPLY.issuperset(message) and not transcript.replying
+            ):
+                transcript.step()
+                if text and transcript.turns is not None:
+                    transcript.say(text)
+                if listed := message.get("tool_calls"):
+                    _add_listed_calls(transcript, listed)
+            elif role == "user" and text:
+                transcript.human(text)
+            else:
+                add_message(transcript, message)
         except RecordError as error:
             raise RecordError(f"message {number}: {error}") from None
 
@@ -59,18 +76,6 @@ def add_message(transcript: Transcript, message: object) -> None:
     if not isinstance(role, str):
         _add_without_role(transcript, message)
         return
-    # Most messages are plain text, and reading them is most of the time spent on a transcript.
-    if type(text := message.get("content")) is str:
-        if role == "user":
-            transcript.human(text)
-            return
-        if role == "tool" and message.keys() <= _PLAIN_RESULT:
-            transcript.result(message.get("tool_call_id"), message.get("name"), text)
-            return
-        if role == "assistant" and len(message) == 2 and not transcript.replying:
-            transcript.step()
-            transcript.say(text)
-            return
     speaker = _SPEAKERS.get(role) or _SPEAKERS.get(role.strip().lower())
     if speaker == "agent":
         _add_agent_message(transcript, message)
@@ -166,7 +171,7 @@ def _add_agent_message(transcript: Transcript, message: Json) -> Step:
 
 
 def _add_listed_calls(transcript: Transcript, listed: object) -> None:
-    if not isinstance(calls := embedded(listed), list):
+    if not isinstance(calls := listed if type(listed) is list else embedded(listed), list):
         raise RecordError(f'"tool_calls" is {kind_of(listed)}, expected a list')
     for call in calls:
         if not isinstance(call, dict):
@@ -174,7 +179,8 @@ def _add_listed_calls(transcript: Transcript, listed: object) -> None:
         body = call.get("function") or call.get("custom")
         if not isinstance(body, dict):
             body = call
-        arguments = first(body, "arguments", "args", "input", "parameters")
+        if (arguments := body.get("arguments")) is None:
+            arguments = first(body, "args", "input", "parameters")
         if (call_id := call.get("id")) is None:
             call_id = first(call, *blocks.CALL_IDS)
         name = body.get("name") or first(body, "tool_name", "toolName", "tool")

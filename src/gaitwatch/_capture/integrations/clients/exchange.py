@@ -7,7 +7,7 @@ from typing import Self
 from gaitwatch._capture.integrations.clients.api import Api
 from gaitwatch._capture.integrations.clients.conversation import Conversation
 from gaitwatch._capture.integrations.clients.loops import Loops
-from gaitwatch._capture.recording import Recording, current
+from gaitwatch._capture.recording import Recording, receiver
 from gaitwatch._capture.replies import read_reply
 from gaitwatch._capture.tools import known_tools
 from gaitwatch._core.names import as_name
@@ -43,7 +43,7 @@ class Exchange:
 
     @classmethod
     def begin(cls, api: Api, body: Json, loops: Loops) -> Self | None:
-        recording = current.get()
+        recording = receiver()
         if recording is not None and recording.is_driven:
             return None
         conversation = Conversation(body.get(api.messages))

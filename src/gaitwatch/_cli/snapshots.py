@@ -1,0 +1,180 @@
+"""`gaitwatch diff` and `gaitwatch snapshot`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+import typer
+
+from gaitwatch._cli import console, options
+from gaitwatch._cli.console import Exit
+from gaitwatch._cli.options import Level, TextOrJson
+from gaitwatch._core.errors import InputError
+from gaitwatch._core.names import printable
+from gaitwatch._core.severity import SEVERITIES
+
+if TYPE_CHECKING:
+    from gaitwatch.snapshots import Result, Rules
+    from gaitwatch.snapshots._trajectory import Trajectory
+
+snapshot = typer.Typer(no_args_is_help=True, help="Record a baseline, or check runs against one.")
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The baseline's name.")]
+Folder = Annotated[Path, typer.Option("--dir", metavar="DIR", help="The folder of baselines.")]
+Ignore = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="PATH", help="An argument to leave out, such as '*.timestamp'. Repeatable."
+    ),
+]
+Tolerance = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PATH=AMOUNT", help="How far a number may move: 0.5, or 5%. Repeatable."),
+]
+Tighten = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KIND", help="Also fail on: time, new_tool, count or argument."),
+]
+_DEFAULT_FOLDER = Path("__trajectories__")
+
+
+def diff(
+    baseline: Annotated[str, typer.Argument(metavar="BASELINE", help="A source with one run.")],
+    current: Annotated[str, typer.Argument(metavar="CURRENT", help="A source with one run.")],
+    fail_on: options.FailOn = Level.low,
+    ignore: Ignore = None,
+    tolerance: Tolerance = None,
+    time_tolerance: Annotated[
+        float, typer.Option(min=0, help="Report time once it moves by this share.")
+    ] = 0.5,
+    tighten: Tighten = None,
+    form: options.PlainFormat = TextOrJson.text,
+    field: options.Fields = None,
+    strict: options.Strict = False,
+) -> None:
+    """Show how one run's path differs from another's."""
+    from gaitwatch.snapshots._assertions import compare_paths
+
+    rules = _rules(ignore, tolerance, tighten)
+    rules.time_tolerance = time_tolerance
+    old, new = (_read([source], field, strict) for source in (baseline, current))
+    if len(old) != len(new):
+        raise InputError(
+            f"{baseline} holds {len(old)} runs and {current} {len(new)}. diff takes one run a "
+            "side, or as many on each, in order.\nFor sets of runs, use gaitwatch compare."
+        )
+    results = [compare_paths(*pair, rules) for pair in zip(old, new, strict=True)]
+    _conclude(results, new, fail_on, form)
+
+
+@snapshot.command()
+def record(
+    name: Name,
+    sources: options.Sources,
+    folder: Folder = _DEFAULT_FOLDER,
+    add: Annotated[bool, typer.Option("--add", help="Add to the baseline, as variants.")] = False,
+    hashes: Annotated[bool, typer.Option("--hashes", help="Keep no argument values.")] = False,
+    context: Annotated[
+        bool, typer.Option("--context", help="Also keep the query, results and answer.")
+    ] = False,
+    ignore: Ignore = None,
+    tolerance: Tolerance = None,
+    tighten: Tighten = None,
+    form: options.PlainFormat = TextOrJson.text,
+    field: options.Fields = None,
+    strict: options.Strict = False,
+) -> None:
+    """Record each run of the sources into one baseline. Rules given here are kept in its file."""
+    from gaitwatch.snapshots import DriftError, Snapshots
+
+    snapshots, rules = (
+        Snapshots(folder, hashes=hashes, context=context),
+        _rules(ignore, tolerance, tighten),
+    )
+    try:
+        recorded = snapshots.record(name, *_read(sources, field, strict), add=add, rules=rules)
+    except DriftError as error:
+        console.tell("error", str(error))
+        raise typer.Exit(Exit.DRIFT) from None
+    console.write(_json(recorded) if form == TextOrJson.json else f"{recorded}\n")
+
+
+@snapshot.command()
+def check(
+    name: Name,
+    sources: options.Sources,
+    folder: Folder = _DEFAULT_FOLDER,
+    fail_on: options.FailOn = Level.low,
+    ignore: Ignore = None,
+    tolerance: Tolerance = None,
+    tighten: Tighten = None,
+    form: options.PlainFormat = TextOrJson.text,
+    field: options.Fields = None,
+    strict: options.Strict = False,
+) -> None:
+    """Check each run of the sources against a baseline."""
+    from gaitwatch.snapshots import MissingBaselineError, Snapshots
+
+    snapshots, paths = (
+        Snapshots(folder, _rules(ignore, tolerance, tighten)),
+        _read(sources, field, strict),
+    )
+    try:
+        results = [snapshots.check(name, path) for path in paths]
+    except MissingBaselineError as error:
+        command = f"gaitwatch snapshot record {name} SOURCE --dir {folder}"
+        raise InputError(f"{error}\nRecord it with: {command}") from None
+    _conclude(results, paths, fail_on, form)
+
+
+def _rules(
+    ignore: list[str] | None, tolerance: list[str] | None, tighten: list[str] | None
+) -> "Rules":
+    from gaitwatch.snapshots import Rules
+
+    amounts = options.pairs("--tolerance", tolerance, "refund.amount=5%")
+    return Rules(
+        ignore=list(options.listed(ignore)),
+        tolerances=dict(amounts),
+        tighten=list(options.listed(tighten)),  # type: ignore[arg-type]  # Rules checks them.
+    )
+
+
+def _read(sources: list[str], field: list[str] | None, strict: bool) -> list["Trajectory"]:
+    from gaitwatch.snapshots._inputs import trajectories
+
+    return trajectories(
+        options.read_runs(sources, options.reading_options(field, strict, content=True))
+    )
+
+
+def _conclude(
+    results: list["Result"], paths: list["Trajectory"], fail_on: Level, form: TextOrJson
+) -> None:
+    from gaitwatch.snapshots._assertions import allow
+
+    failed = sum(
+        not allow(r, SEVERITIES[: SEVERITIES.index(fail_on.value)]).passed for r in results
+    )
+    checked = list(zip(results, paths, strict=True))
+    if form == TextOrJson.json:
+        findings = [
+            {**msgspec.to_builtins(finding), "run": path.id}
+            for result, path in checked
+            for finding in result.findings
+        ]
+        console.write(_json({"passed": not failed, "runs": len(results), "findings": findings}))
+    elif len(results) == 1:
+        console.write(f"{results[0]}\n")
+    else:
+        told = [f"\nRun {printable(str(p.id))}. {r}\n" for r, p in checked if r.findings]
+        console.write(f"{failed} of {len(results)} runs drifted.\n" + "".join(told))
+    if failed:
+        raise typer.Exit(Exit.DRIFT)
+
+
+def _json(value: object) -> str:
+    # NaN is not JSON, and a call's arguments can hold it.
+    plain = json.loads(json.dumps(msgspec.to_builtins(value)), parse_constant=str)
+    return json.dumps(plain, indent=2) + "\n"

@@ -1,0 +1,117 @@
+"""A baseline: the recordings of one test, and the check of a new path against them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import UNSET, Struct
+from msgspec.structs import replace
+
+from gaitwatch._core.severity import SEVERITIES
+from gaitwatch.snapshots import _diff, _learning
+from gaitwatch.snapshots._arguments import without_ignored
+from gaitwatch.snapshots._diff import Match
+from gaitwatch.snapshots._drift import Drift
+from gaitwatch.snapshots._learning import Learned
+from gaitwatch.snapshots._rules import Rules
+from gaitwatch.snapshots._secrets import hash_values, mask, mask_text
+from gaitwatch.snapshots._trajectory import Action, Trajectory, summary
+
+_MOST_LEFT_OUT = 50
+
+
+class Baseline(Struct):
+    """Exact if it has one distinct recording. Otherwise `learned` decides."""
+
+    recordings: list[Trajectory]
+    learned: Learned | None = None
+    hashes: bool = False
+
+
+class Outcome(NamedTuple):
+    findings: list[Drift]
+    # With the nearest recording.
+    matches: list[Match]
+
+
+def conceal(trajectory: Trajectory, rules: Rules, *, hashes: bool, context: bool) -> Trajectory:
+    """`trajectory` as it may be written down."""
+
+    def text(value: str | None) -> str | None:
+        return summary(mask_text(value)) if value and context and not hashes else None
+
+    def hide(action: Action) -> Action:
+        action = replace(without_ignored(action, rules), result=text(action.result))
+        if action.arguments is UNSET:
+            return action
+        masked = mask(action.arguments)
+        return action.with_arguments(hash_values(masked) if hashes else masked)
+
+    return replace(
+        trajectory.map(hide), query=text(trajectory.query), answer=text(trajectory.answer)
+    )
+
+
+def build(recordings: Sequence[Trajectory], rules: Rules, *, hashes: bool = False) -> Baseline:
+    distinct: list[Trajectory] = []
+    for recording in sorted(recordings, key=behaviour):
+        if not any(is_same(known, recording, rules) for known in distinct):
+            distinct.append(recording)
+    # Time flakes, so it is kept roughly, and only for an exact baseline.
+    times = sorted(r.duration_ms for r in recordings if r.duration_ms and len(distinct) == 1)
+    typical = float(f"{times[len(times) // 2]:.2g}") if times else None
+    learned = _learning.learn(recordings, rules) if len(distinct) > 1 else None
+    return Baseline([replace(each, duration_ms=typical) for each in distinct], learned, hashes)
+
+
+def behaviour(trajectory: Trajectory) -> list[tuple[str, object]]:
+    """All that is compared, in a canonical order."""
+    return sorted((track.name, _diff.fingerprint(track)) for track in trajectory.tracks)
+
+
+def is_same(one: Trajectory, other: Trajectory, rules: Rules) -> bool:
+    def outline(trajectory: Trajectory) -> list[tuple[str, int]]:
+        return sorted((name, action.stage) for name, action in trajectory.calls())
+
+    if outline(one) != outline(other):
+        return False
+    return not _diff.path_findings(_diff.match_tracks(one, other, rules))
+
+
+def check(baseline: Baseline, current: Trajectory, rules: Rules) -> Outcome:
+    """The findings, those that fail and the severest first."""
+    recordings = baseline.recordings
+    if rules.ignore:
+        *recordings, current = (
+            each.map(lambda action: without_ignored(action, rules))
+            for each in (*recordings, current)
+        )
+    matches = min(
+        (_diff.match_tracks(recording, current, rules) for recording in recordings),
+        key=lambda found: sum(match.alignment.cost for match in found),
+    )
+    findings = list(_learning.rule_findings(current, rules)) if _has_demands(rules) else []
+    if baseline.learned is None:
+        findings += _diff.path_findings(matches)
+        findings += _diff.time_finding(recordings[0].duration_ms, current.duration_ms, rules)
+    else:
+        findings += _learning.learned_findings(baseline.learned, recordings, current, rules)
+    findings.sort(key=lambda finding: (not finding.fails, -SEVERITIES.index(finding.severity)))
+    return Outcome(findings, matches)
+
+
+def _has_demands(rules: Rules) -> bool:
+    return bool(rules.must_call or rules.never_call or rules.before or rules.at_most)
+
+
+def flake_rate(recordings: Sequence[Trajectory], rules: Rules) -> float | None:
+    """The share of recordings that fail a baseline made of the others."""
+    if len(recordings) < 2:
+        return None
+    numbers = range(0, len(recordings), -(-len(recordings) // _MOST_LEFT_OUT))
+    failed = 0
+    for number in numbers:
+        others = build([*recordings[:number], *recordings[number + 1 :]], rules)
+        failed += any(
+            finding.fails for finding in check(others, recordings[number], rules).findings
+        )
+    return failed / len(numbers)

@@ -1,0 +1,48 @@
+"""A finding: one way in which a path left its baseline."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from gaitwatch._core.severity import Severity
+
+DriftType = Literal[
+    "step_skipped",
+    "step_added",
+    "tool_order_changed",
+    "parameters_changed",
+    "execution_time_changed",
+]
+SEVERITY_OF: dict[DriftType, Severity] = {
+    "step_skipped": "high",
+    "step_added": "medium",
+    "tool_order_changed": "medium",
+    "parameters_changed": "low",
+    "execution_time_changed": "low",
+}
+
+
+class Drift(Struct, kw_only=True):
+    """`agent` names the delegated run that it is in. One that `fails` fails the check."""
+
+    type: DriftType
+    severity: Severity
+    tool: str | None
+    description: str
+    baseline: Any = None
+    current: Any = None
+    agent: str | None = None
+    fails: bool = True
+
+
+class DriftError(AssertionError):
+    """A path drifted. The message shows both paths aligned."""
+
+    def __init__(self, message: str, findings: list[Drift] | None = None) -> None:
+        super().__init__(message)
+        self.findings = findings or []
+
+
+def drift(kind: DriftType, tool: str | None, description: str, **fields: Any) -> Drift:
+    fields.setdefault("severity", SEVERITY_OF[kind])
+    return Drift(type=kind, tool=tool, description=description, **fields)

@@ -1,0 +1,70 @@
+"""What a test holds as its `trajectory` fixture."""
+
+from typing import Self
+
+from msgspec.structs import replace
+
+from gaitwatch._core.errors import InputError
+from gaitwatch._core.run import Run
+from gaitwatch.snapshots import _inputs
+from gaitwatch.snapshots._inputs import Source
+from gaitwatch.snapshots._rules import Advice, Rules
+from gaitwatch.snapshots._trajectory import Trajectory, joined
+
+# Below this, a test's time is the machine's noise.
+_TIMED_FROM_MS = 1000
+
+
+class TrajectoryFixture:
+    """The methods add to the rules in the baseline's file, and can be chained."""
+
+    def __init__(self) -> None:
+        self.rules = Rules()
+        self._added: list[Trajectory] = []
+
+    def add(self, source: Source) -> Self:
+        """Check these messages, runs or this trajectory object, and not what was captured."""
+        self._added += _inputs.trajectories(source)
+        return self
+
+    def must_call(self, *tools: str) -> Self:
+        return self._with(Rules(must_call=list(tools)))
+
+    def never_call(self, *tools: str) -> Self:
+        return self._with(Rules(never_call=list(tools)))
+
+    def before(self, first: str, second: str) -> Self:
+        """`second` is never called unless `first` was called earlier."""
+        return self._with(Rules(before=[(first, second)]))
+
+    def at_most(self, calls: int, tool: str = "*") -> Self:
+        return self._with(Rules(at_most={tool: calls}))
+
+    def ignore(self, *paths: str) -> Self:
+        """Leave out arguments, such as `"refund.note"` or `"*.timestamp"`."""
+        return self._with(Rules(ignore=list(paths)))
+
+    def tolerate(self, path: str, amount: float | str) -> Self:
+        """Let a number move by an amount, or by a share such as `"5%"`."""
+        return self._with(Rules(tolerances={path: amount}))
+
+    def tighten(self, *kinds: Advice) -> Self:
+        """Fail on what is otherwise only reported."""
+        return self._with(Rules(tighten=list(kinds)))
+
+    def _with(self, rules: Rules) -> Self:
+        self.rules |= rules
+        return self
+
+    def _path(self, captured: list[Run]) -> Trajectory:
+        if self._added:
+            return joined(self._added)
+        if not captured:
+            raise InputError(
+                "the test recorded no run, model call or tool call. Instrument the agent (is "
+                "GAITWATCH_DISABLED set?), or pass its messages to trajectory.add()."
+            )
+        path = _inputs.trajectory(captured)
+        return (
+            path if (path.duration_ms or 0) >= _TIMED_FROM_MS else replace(path, duration_ms=None)
+        )

@@ -1,0 +1,187 @@
+"""A folder of baselines, and running cases against it."""
+
+import inspect
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from gaitwatch._capture.taps import Tap
+from gaitwatch._core.errors import InputError
+from gaitwatch._core.files import read_text, write_atomically
+from gaitwatch.snapshots import _baseline, _file, _inputs
+from gaitwatch.snapshots._drift import DriftError
+from gaitwatch.snapshots._inputs import Source
+from gaitwatch.snapshots._learning import rule_findings
+from gaitwatch.snapshots._names import file_name
+from gaitwatch.snapshots._result import Result, result
+from gaitwatch.snapshots._rules import Rules
+from gaitwatch.snapshots._trajectory import Trajectory
+
+# Each case's name and what the agent is called with, or objects with "name" and "query".
+Cases = Mapping[str, Any] | Iterable[Mapping[str, Any]]
+_NOISY = 0.25
+
+
+class MissingBaselineError(InputError):
+    """Nothing has been recorded under that name."""
+
+
+class Recorded(Struct, kw_only=True):
+    """`flake_rate` is the share of the recordings that fail against the others; None for one."""
+
+    name: str
+    path: str
+    recordings: int
+    exact: bool
+    flake_rate: float | None
+    changed: bool
+
+    def __str__(self) -> str:
+        runs = f"{self.recordings} recording{'s' * (self.recordings != 1)}"
+        kind = f"an exact baseline from {runs}" if self.exact else f"rules learned from {runs}"
+        text = f"{'Wrote' if self.changed else 'Unchanged:'} {self.path}, {kind}."
+        if self.flake_rate is not None:
+            text += f" Leave-one-out flake rate: {self.flake_rate:.0%}."
+        if (self.flake_rate or 0) >= _NOISY:
+            text += " Record more trials, or judge this agent over many cases with compare."
+        return text
+
+
+class Snapshots:
+    """The baselines in `folder`, one file each. `rules` add to those in each file.
+
+    With `hashes`, new baselines keep hashes of argument values and no values. With `context`, they
+    also keep the query, a summary of each result and the answer, which are never compared.
+    """
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        rules: Rules | None = None,
+        *,
+        hashes: bool = False,
+        context: bool = False,
+    ) -> None:
+        self._folder = Path(folder)
+        self._rules = rules or Rules()
+        self._hashes, self._context = hashes, context
+
+    def record(
+        self, name: str, *recordings: Source, add: bool = False, rules: Rules | None = None
+    ) -> Recorded:
+        """Replace a baseline, or `add` accepted variants to it. Each root run is a recording.
+
+        `rules` are written into the file. Recordings that break a rule raise `DriftError`.
+        """
+        path = self._folder / file_name(name)
+        stored = _file.load(path) if path.exists() else None
+        kept = stored.rules if stored else Rules()
+        saved = kept | (rules or Rules())
+        active = saved | self._rules
+        hashes = self._hashes or bool(stored and stored.baseline.hashes)
+        fresh = [each for source in recordings for each in _inputs.trajectories(source)]
+        if not fresh:
+            raise InputError(f"there is no run to record for {name}.")
+        for each in fresh:
+            if broken := list(rule_findings(each, active)):
+                told = "; ".join(finding.description for finding in broken)
+                raise DriftError(f"{name} was not recorded, as it breaks a rule: {told}.", broken)
+        concealed = [
+            _baseline.conceal(each, active, hashes=hashes, context=self._context)
+            for each in (*(stored.baseline.recordings if stored and add else ()), *fresh)
+        ]
+        baseline = _baseline.build(concealed, active, hashes=hashes)
+        if stored and _is_unchanged(stored.baseline, baseline, active, context=self._context):
+            # Its time and context stand, and so do the user's edits to what was learned.
+            baseline, changed = stored.baseline, saved != kept
+        else:
+            changed = True
+        if changed:
+            head = stored.head if stored and saved == kept else None
+            text = _file.render(name, baseline, saved, head)
+            changed = not stored or text != read_text(path)
+            write_atomically(path, text)
+        return Recorded(
+            name=name,
+            path=str(path),
+            recordings=len(concealed),
+            exact=baseline.learned is None,
+            flake_rate=_baseline.flake_rate(concealed, active),
+            changed=changed,
+        )
+
+    def check(self, name: str, current: Source) -> Result:
+        """Hold one path against a baseline. Raises `MissingBaselineError` if there is none."""
+        path = self._folder / file_name(name)
+        if not path.exists():
+            raise MissingBaselineError(f"{name} has no baseline: {path} does not exist.")
+        baseline, rules, _ = _file.load(path)
+        rules |= self._rules
+        taken = _baseline.conceal(
+            _inputs.trajectory(current), rules, hashes=baseline.hashes, context=False
+        )
+        return result(
+            name, *_baseline.check(baseline, taken, rules), exact=baseline.learned is None
+        )
+
+    def record_cases(
+        self, agent: Callable[[Any], object], cases: Cases, *, trials: int = 1
+    ) -> dict[str, Recorded]:
+        """Call `agent` with each case `trials` times, and record what it did."""
+        return {
+            name: self.record(name, *(_observe(agent, query) for _ in range(trials)))
+            for name, query in _named(cases)
+        }
+
+    def check_cases(
+        self,
+        agent: Callable[[Any], object],
+        cases: Cases,
+        *,
+        on_high: Callable[[Result], object] | None = None,
+    ) -> dict[str, Result]:
+        """Call `agent` with each case, and check it. `on_high` gets results with a high finding."""
+        results = {}
+        for name, query in _named(cases):
+            results[name] = self.check(name, _observe(agent, query))
+            if on_high and any(finding.severity == "high" for finding in results[name].findings):
+                on_high(results[name])
+        return results
+
+
+def _is_unchanged(
+    old: _baseline.Baseline, new: _baseline.Baseline, rules: Rules, *, context: bool
+) -> bool:
+    def has_context(baseline: _baseline.Baseline) -> bool:
+        return any(
+            r.query or r.answer or any(a.result for _, a in r.calls()) for r in baseline.recordings
+        )
+
+    if old.hashes != new.hashes or (context and has_context(new) and not has_context(old)):
+        return False
+    return len(old.recordings) == len(new.recordings) and all(
+        any(_baseline.is_same(known, each, rules) for known in old.recordings)
+        for each in new.recordings
+    )
+
+
+def _named(cases: Cases) -> list[tuple[str, Any]]:
+    if isinstance(cases, Mapping):
+        return list(cases.items())
+    return [(case["name"], case["query"]) for case in cases]
+
+
+def _observe(agent: Callable[[Any], object], query: object) -> Trajectory:
+    """What `agent` ran through any integration, or else the messages that it returns."""
+    with Tap() as tap:
+        returned: Any = agent(query)
+        if inspect.iscoroutine(returned):
+            import asyncio
+
+            returned = asyncio.run(returned)
+    if not tap.runs and (returned is None or isinstance(returned, str)):
+        raise InputError("the agent recorded no run and returned no messages, so it has no path.")
+    return _inputs.trajectory(tap.runs or returned)

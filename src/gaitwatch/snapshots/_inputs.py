@@ -1,0 +1,61 @@
+"""Whatever a user has in hand, as trajectories."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from gaitwatch._capture.replies import as_json
+from gaitwatch._core.errors import InputError, RecordError
+from gaitwatch._core.providers.messages import add_messages, is_message
+from gaitwatch._core.run import Run
+from gaitwatch._core.transcript import Transcript
+from gaitwatch._readers.reading import read, read_record
+from gaitwatch.snapshots._trajectory import Trajectory, joined, of_runs
+
+# A path, one run, a run with its children, a list of any provider's messages, or one record.
+Source = str | os.PathLike[str] | Run | Mapping[str, Any] | Iterable[Any] | Trajectory
+
+
+def trajectories(source: Source) -> list[Trajectory]:
+    found = [source] if isinstance(source, Trajectory) else of_runs(_runs(source))
+    if not found:
+        raise InputError("there is no run to take a path from.")
+    return found
+
+
+def trajectory(source: Source) -> Trajectory:
+    return joined(trajectories(source))
+
+
+def _runs(source: Source) -> Iterable[Run]:
+    if isinstance(source, str | os.PathLike):
+        return read(source, content=True)
+    if isinstance(source, Run):
+        return [source]
+    if isinstance(source, Mapping):
+        return read_record(as_json(source))
+    if not isinstance(source, Iterable):
+        raise InputError(f"expected runs, messages or a path, not {type(source).__name__}.")
+    items: list[Any] = list(source)
+    if all(isinstance(item, Run) for item in items):
+        return items
+    # A list of dicts can still hold SDK objects further in.
+    if not _are_plain(items):
+        items = as_json(items)
+    if not is_message(items[0]):
+        return read_record(items)
+    transcript = Transcript(content=True)
+    try:
+        add_messages(transcript, items)
+    except RecordError as error:
+        raise InputError(f"these messages cannot be read: {error}.") from None
+    return [transcript.finish()]
+
+
+def _are_plain(items: list[Any]) -> bool:
+    if set(map(type, items)) != {dict}:
+        return False
+    inner = [
+        entry for item in items for value in item.values() if type(value) is list for entry in value
+    ]
+    return set(map(type, inner)) <= {dict}

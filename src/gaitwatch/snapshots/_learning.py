@@ -1,0 +1,193 @@
+"""What never varied over several recordings, and whether a new path keeps to it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import permutations
+from typing import Any
+
+from msgspec import UNSET, Struct, field
+
+from gaitwatch.snapshots._arguments import differences, without_ignored
+from gaitwatch.snapshots._drift import Drift, DriftType, drift
+from gaitwatch.snapshots._rules import Rules, matches
+from gaitwatch.snapshots._trajectory import Action, Trajectory
+
+# A track's number, and the stage at which it first calls a tool.
+_Firsts = dict[str, dict[int, int]]
+
+
+class Learned(Struct, kw_only=True, forbid_unknown_fields=True):
+    must_call: list[str] = field(default_factory=list)
+    # The first call of one tool never comes after the first call of the other.
+    before: list[tuple[str, str]] = field(default_factory=list)
+    # The fewest and most calls of every tool that was seen.
+    counts: dict[str, tuple[int, int]] = field(default_factory=dict)
+    arguments: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+
+def learn(recordings: Sequence[Trajectory], rules: Rules) -> Learned:
+    calls = [_by_tool(recording) for recording in recordings]
+    tools = sorted({tool for own in calls for tool in own})
+    always = [tool for tool in tools if all(tool in own for own in calls)]
+    firsts = [_firsts(recording) for recording in recordings]
+    # Only among tools that are always used: others were seen together too seldom to tell.
+    order = {
+        pair
+        for pair in permutations(always, 2)
+        if all((gaps := _gaps(own, *pair)) and min(gaps) > 0 for own in firsts)
+    }
+    counts = {tool: [len(own.get(tool, ())) for own in calls] for tool in tools}
+    stable = {tool: _stable([own[tool] for own in calls if tool in own], rules) for tool in tools}
+    return Learned(
+        must_call=always,
+        before=sorted(
+            (a, b) for a, b in order if not any((a, c) in order and (c, b) in order for c in always)
+        ),
+        counts={tool: (min(seen), max(seen)) for tool, seen in counts.items()},
+        arguments={tool: values for tool, values in stable.items() if values},
+    )
+
+
+def learned_findings(
+    learned: Learned, recordings: Sequence[Trajectory], current: Trajectory, rules: Rules
+) -> Iterator[Drift]:
+    calls, firsts = _by_tool(current), _firsts(current)
+    for tool in learned.must_call:
+        if tool not in calls:
+            yield _about("step_skipped", tool, "was skipped; every recording has it", current=0)
+        elif not _ran(calls[tool]) and all(_ran(_by_tool(r).get(tool, ())) for r in recordings):
+            yield _about("step_skipped", tool, "was asked for, but did not run", current=0)
+    for first, second in learned.before:
+        if min(_gaps(firsts, first, second), default=0) < 0:
+            words = f"now comes before {first}; every recording has it after"
+            order = {"baseline": [first, second], "current": [second, first]}
+            yield _about("tool_order_changed", second, words, **order)
+    for tool, actions in calls.items():
+        if tool not in learned.counts:
+            fails = "new_tool" in rules.tighten
+            words = "was added; no recording has it"
+            yield _about("step_added", tool, words, current=len(actions), fails=fails)
+        else:
+            yield from _count_finding(tool, len(actions), learned.counts[tool], rules)
+            yield from _argument_finding(tool, actions, learned.arguments.get(tool, {}), rules)
+
+
+def rule_findings(current: Trajectory, rules: Rules) -> Iterator[Drift]:
+    """Breaches of the user's own rules, which are all severe."""
+    calls, firsts = _by_tool(current), _firsts(current)
+
+    def breach(kind: DriftType, tool: str, words: str, **values: Any) -> Drift:
+        return _about(kind, tool, words, severity="high", **values)
+
+    def named(pattern: str) -> list[str]:
+        # A rule about a bare name also holds inside delegated runs.
+        own = {tool: tool.rpartition("/")[2] for tool in calls}
+        return [
+            t
+            for t, bare in own.items()
+            if pattern == t or (bare and (matches(pattern, t) or matches(pattern, bare)))
+        ]
+
+    for pattern in rules.must_call:
+        if not any(_ran(calls[tool]) for tool in named(pattern)):
+            yield breach("step_skipped", pattern, "must be called, and did not run", current=0)
+    for tool in dict.fromkeys(tool for pattern in rules.never_call for tool in named(pattern)):
+        yield breach("step_added", tool, "must never be called", current=len(calls[tool]))
+    for first, second in rules.before:
+        for tool in named(second):
+            earlier = [firsts[other] for other in named(first) if other in firsts]
+            for track, stage in firsts.get(tool, {}).items():
+                # Stages of different runs cannot be ordered, so there it is enough that both occur.
+                if not any(own.get(track, -1) < stage for own in earlier):
+                    words = f"was called without {first} before it"
+                    yield breach("tool_order_changed", tool, words, baseline=[first, second])
+                    break
+    for pattern, most in rules.at_most.items():
+        if (count := sum(len(calls[tool]) for tool in named(pattern))) > most:
+            words = f"was called {_times(count)}; the limit is {most}"
+            yield breach("step_added", pattern, words, baseline=most, current=count)
+
+
+def _about(kind: DriftType, name: str, words: str, **fields: Any) -> Drift:
+    subject = f"the delegation to {name[:-1]}" if name.endswith("/") else name
+    agent, _, tool = name.rpartition("/")
+    subject = "a tool" if name == "*" else subject
+    tool = tool or agent.rpartition("/")[2]
+    return drift(kind, tool, f"{subject} {words}", agent=agent or None, **fields)
+
+
+def _times(count: int) -> str:
+    return "once" if count == 1 else f"{count} times"
+
+
+def _ran(actions: Sequence[Action]) -> bool:
+    return any(action.ran for action in actions)
+
+
+def _by_tool(trajectory: Trajectory) -> dict[str, list[Action]]:
+    calls = defaultdict(list)
+    for name, action in trajectory.calls():
+        calls[name].append(action)
+    return dict(calls)
+
+
+def _firsts(trajectory: Trajectory) -> _Firsts:
+    firsts: _Firsts = defaultdict(dict)
+    for number, track in enumerate(trajectory.tracks):
+        for action in track.actions:
+            firsts[track.qualify(action.tool)].setdefault(number, action.stage)
+    return dict(firsts)
+
+
+def _gaps(firsts: _Firsts, first: str, second: str) -> list[int]:
+    """In each track that has both tools, by how many stages the first leads."""
+    others = firsts.get(second, {})
+    return [
+        others[track] - stage for track, stage in firsts.get(first, {}).items() if track in others
+    ]
+
+
+def _stable(calls: list[list[Action]], rules: Rules) -> dict[str, Any]:
+    """The arguments that one tool got alike in every call, over two recordings or more."""
+    actions = [action for own in calls for action in own]
+    if len(calls) < 2 or not all(isinstance(action.arguments, dict) for action in actions):
+        return {}
+    return {
+        name: value
+        for name, value in sorted(actions[0].arguments.items())
+        if not any(
+            any(differences(a.tool, f".{name}", value, a.arguments.get(name, UNSET), rules))
+            for a in actions
+        )
+    }
+
+
+def _count_finding(tool: str, count: int, seen: tuple[int, int], rules: Rules) -> Iterator[Drift]:
+    if not seen[0] <= count <= seen[1]:
+        span = seen[0] if seen[0] == seen[1] else f"{seen[0]} to {seen[1]}"
+        fails = "count" in rules.tighten
+        finding = _about(
+            "step_added" if count > seen[1] else "step_skipped",
+            tool,
+            f"was called {_times(count)}; the recordings have {span}",
+            baseline=list(seen),
+            current=count,
+            fails=fails,
+        )
+        finding.severity = finding.severity if fails else "low"
+        yield finding
+
+
+def _argument_finding(
+    tool: str, actions: list[Action], stable: dict[str, Any], rules: Rules
+) -> Iterator[Drift]:
+    for action in actions:
+        if isinstance(action.arguments, dict):
+            own = {name: value for name, value in action.arguments.items() if name in stable}
+            expected = without_ignored(action.with_arguments(stable), rules).arguments
+            if found := list(differences(action.tool, "", expected, own, rules)):
+                fields = {"baseline": stable, "current": own, "fails": "argument" in rules.tighten}
+                finding = _about("parameters_changed", tool, "", **fields)
+                finding.description = "; ".join(change.describe(tool) for change in found[:5])
+                yield finding
+                return

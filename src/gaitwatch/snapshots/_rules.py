@@ -1,0 +1,73 @@
+"""What a user says about a baseline, beyond what it recorded."""
+
+import re
+from functools import lru_cache
+from typing import Annotated, Literal, get_args
+
+from msgspec import Meta, Struct, field
+
+from gaitwatch._core.errors import InputError
+
+# What a learned baseline only reports, and time.
+Advice = Literal["new_tool", "count", "argument", "time"]
+TIME_TOLERANCE = 0.5
+
+
+class Rules(Struct, kw_only=True, forbid_unknown_fields=True):
+    """Tools and argument paths can hold `*`. A delegated run's tool is named `writer/search`."""
+
+    must_call: list[str] = field(default_factory=list)
+    never_call: list[str] = field(default_factory=list)
+    # Pairs of tools: the second is never called unless the first was called earlier.
+    before: list[tuple[str, str]] = field(default_factory=list)
+    # The most calls of a tool; "*" counts all together.
+    at_most: dict[str, Annotated[int, Meta(ge=0)]] = field(default_factory=dict)
+    # Argument paths, such as "refund.amount" or "*.timestamp".
+    ignore: list[str] = field(default_factory=list)
+    # How far a number at a path may move: an amount, or a share such as "5%".
+    tolerances: dict[str, float | str] = field(default_factory=dict)
+    time_tolerance: Annotated[float, Meta(ge=0)] = TIME_TOLERANCE
+    tighten: list[Advice] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        for path, amount in self.tolerances.items():
+            parse_tolerance(path, amount)
+        if unknown := set(self.tighten).difference(get_args(Advice)):
+            kinds = ", ".join(get_args(Advice))
+            raise InputError(f'"{min(unknown)}" cannot be tightened. The choices are {kinds}.')
+
+    def __or__(self, other: "Rules") -> "Rules":
+        """Both sets of rules. Where they set the same value, `other` wins."""
+        is_set = other.time_tolerance != TIME_TOLERANCE
+        return Rules(
+            must_call=list(dict.fromkeys([*self.must_call, *other.must_call])),
+            never_call=list(dict.fromkeys([*self.never_call, *other.never_call])),
+            before=list(dict.fromkeys([*self.before, *other.before])),
+            at_most=self.at_most | other.at_most,
+            ignore=list(dict.fromkeys([*self.ignore, *other.ignore])),
+            tolerances=self.tolerances | other.tolerances,
+            time_tolerance=other.time_tolerance if is_set else self.time_tolerance,
+            tighten=list(dict.fromkeys([*self.tighten, *other.tighten])),
+        )
+
+
+def parse_tolerance(path: str, amount: float | str) -> tuple[float, bool]:
+    """The size of a tolerance, and whether it is a share of the baseline's value."""
+    text = str(amount).strip()
+    try:
+        size = float(text.removesuffix("%"))
+    except ValueError:
+        size = -1
+    if not size >= 0:
+        raise InputError(f'the tolerance of {path} is "{text}", expected such as 0.5 or 5%.')
+    return (size / 100, True) if text.endswith("%") else (size, False)
+
+
+def matches(pattern: str, name: str) -> bool:
+    """Only `*` is special, since brackets and dots belong to paths."""
+    return pattern == name or ("*" in pattern and _compile(pattern).fullmatch(name) is not None)
+
+
+@lru_cache(maxsize=512)
+def _compile(pattern: str) -> re.Pattern[str]:
+    return re.compile(".*".join(map(re.escape, pattern.split("*"))), re.DOTALL)
