@@ -10,7 +10,7 @@ def test_several_processes_give_what_one_does(cli, tmp_path, monkeypatch):
     assert after.stat().st_size > 1 << 20
     alone = cli("compare", before, after, "--format", "json")
     monkeypatch.setattr(loading, "PARALLEL_BYTES", 0)
-    monkeypatch.setattr(loading, "_cores", lambda: 2)
+    monkeypatch.setattr(loading, "_cores", lambda: 4)
     assert cli("compare", before, after, "--format", "json") == alone
     assert (alone.status, "skipped 5 broken records" in alone.err) == (1, True)
     assert cli("compare", before, after, "--strict").status == 2

@@ -142,7 +142,7 @@ class Recording:
             return
         call.outcome = outcome
         if started is not None:
-            call.duration_ms = round((perf_counter() - started) * 1000, 3)
+            call.duration_ms = int((perf_counter() - started) * 1e6) / 1000
         if self.content and call.content is not None:
             call.content.result = result_text(result)
         if outcome != "not_run":

@@ -112,14 +112,16 @@ def _namer(function: Callable[..., Any]) -> Callable[[tuple[Any, ...], dict[str,
         parameters = []
     names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     skip = int(names[:1] in (["self"], ["cls"]))
-    names = names[skip:]
 
     def name_arguments(args: tuple[Any, ...], kwargs: dict[str, Any]) -> object:
         if len(args) <= skip:
             return kwargs
-        named = dict(zip(names, args[skip:], strict=False), **kwargs)
-        if len(args) > skip + len(names):
-            named["args"] = args[skip + len(names) :]
+        named = kwargs.copy()
+        try:
+            for place in range(skip, len(args)):
+                named[names[place]] = args[place]
+        except IndexError:
+            named["args"] = args[max(skip, len(names)) :]
         return named
 
     return name_arguments

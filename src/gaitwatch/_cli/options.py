@@ -38,6 +38,12 @@ Fields = Annotated[
         help="Where a record keeps a field or label, as in case=meta.ticket. Repeatable.",
     ),
 ]
+Keep = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--keep", metavar="NAME", help="Keep this attribute or field as a label. Repeatable."
+    ),
+]
 Strict = Annotated[bool, typer.Option("--strict", help="Stop at the first broken record.")]
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the report here.")

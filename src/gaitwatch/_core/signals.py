@@ -37,6 +37,8 @@ class _Subject(NamedTuple):
     calls: list[Call]
     path: Path
     actions: list[Call]
+    hides_calls: bool
+    iterations: int | None
 
 
 class Aspect(NamedTuple):
@@ -71,19 +73,17 @@ def novelty(calls: Sequence[Call]) -> float | None:
     return min(len(signatures), NOVELTY_CAP) / len(calls)
 
 
-def _calls_hidden(subject: _Subject) -> bool:
-    return None in [step.calls for step in subject.run.steps]
-
-
 def _tools(subject: _Subject, values: Values) -> bool:
-    if _calls_hidden(subject):
+    if subject.hides_calls:
         return False
     if not subject.calls:
         values["no_tool", None, None] = 1
         return True
     values["calls", None, None] = len(subject.calls)
-    tools = [call.tool for call in subject.calls]
-    for tool, count in Counter(tools).items():
+    counts: dict[str, int] = {}
+    for call in subject.calls:
+        counts[call.tool] = counts.get(call.tool, 0) + 1
+    for tool, count in counts.items():
         values["tool_used", tool, None] = 1
         values["tool_count", tool, None] = count
     path = [s if len(s) == 1 else tuple(dict.fromkeys(s))[:_MAX_PARALLEL] for s in subject.path]
@@ -99,16 +99,16 @@ def _tools(subject: _Subject, values: Values) -> bool:
 
 
 def _iterations(subject: _Subject, values: Values) -> bool:
-    if (count := iterations(subject.run)) is None:
+    if subject.iterations is None:
         return False
-    values[ITERATIONS] = count
+    values[ITERATIONS] = subject.iterations
     return True
 
 
 def _parallel(subject: _Subject, values: Values) -> bool:
     if len(subject.path) < len(subject.calls):
         values["parallel", None, None] = 1
-    return not _calls_hidden(subject) and iterations(subject.run) is not None
+    return not subject.hides_calls and subject.iterations is not None
 
 
 def _arguments(subject: _Subject, values: Values) -> bool | None:
@@ -151,7 +151,7 @@ def _outcomes(subject: _Subject, values: Values) -> bool | None:
 
 
 def _if_any(subject: _Subject, calls: list[Call]) -> bool | None:
-    if _calls_hidden(subject):
+    if subject.hides_calls:
         return False
     return True if calls else None
 
@@ -217,15 +217,20 @@ ASPECT_OF = {signal: number for number, aspect in enumerate(ASPECTS) for signal 
 def path_of(run: Run) -> Path:
     """The tools of each stage, in order."""
     return tuple(
-        (stage[0].tool,) if len(stage) == 1 else tuple(sorted(call.tool for call in stage))
-        for stage in stages(run)
+        [
+            (stage[0].tool,) if len(stage) == 1 else tuple(sorted(call.tool for call in stage))
+            for stage in stages(run)
+        ]
     )
 
 
 def measure(run: Run, polling: Collection[str] = ()) -> Measures:
     """All signals of `run`. Repeats of the tools in `polling` are on purpose, and not counted."""
     calls = run.calls
-    subject = _Subject(run, calls, path_of(run), actions(calls, polling))
+    hides_calls = None in [step.calls for step in run.steps]
+    subject = _Subject(
+        run, calls, path_of(run), actions(calls, polling), hides_calls, iterations(run)
+    )
     values: Values = {}
     seen = hidden = 0
     for number, aspect in enumerate(ASPECTS):

@@ -58,7 +58,7 @@ def make_call(tool: str, arguments: object, *, content: bool = False) -> Call:
     except Exception:
         value = Unparsed(arguments.strip() if type(arguments) is str else _describe(arguments))
         canonical = value.encode(errors="backslashreplace")
-    call = Call(tool, f"{tool}:{sha256(canonical).hexdigest()[:16]}", _shape(value))
+    call = Call(tool, f"{tool}:{sha256(canonical).digest()[:8].hex()}", _shape(value))
     if content:
         call.content = CallContent(value)
     return call

@@ -1,6 +1,7 @@
 """Reads sources into the parts of a table, on several cores when they are large."""
 
 import gc
+import math
 import multiprocessing
 import os
 import sys
@@ -87,18 +88,23 @@ def _in_parallel(
 ) -> list[list[_Loaded]]:
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     counter = context.Value("q", 0)
-    total = sum(file.size for own in files for file in own)
+    sizes = [sum(file.size for file in own) for own in files]
+    # Each share scans its whole source for its records, so there are no more than needed.
+    shares = [max(1, math.ceil(workers * size / sum(sizes) - 0.2)) for size in sizes]
+    scanned = sum(size * count for size, count in zip(sizes, shares, strict=True))
     with ProcessPoolExecutor(workers, context, _start_worker, (counter,)) as pool:
         # Every source's first share goes first, as it also takes what cannot be divided.
-        futures = [
-            pool.submit(_load, own, options, settings, Share(number, workers), _count_bytes)
+        futures = {
+            (source, number): pool.submit(
+                _load, files[source], options, settings, Share(number, count), _count_bytes
+            )
             for number in range(workers)
-            for own in files
-        ]
-        while wait(futures, timeout=0.2).not_done:
-            observer.progress(counter.value // workers, total)
-    results = [future.result() for future in futures]
-    return [results[number :: len(files)] for number in range(len(files))]
+            for source, count in enumerate(shares)
+            if number < count
+        }
+        while wait(futures.values(), timeout=0.2).not_done:
+            observer.progress(counter.value * sum(sizes) // scanned, sum(sizes))
+    return [[futures[s, number].result() for number in range(n)] for s, n in enumerate(shares)]
 
 
 def _start_worker(counter: Any) -> None:

@@ -22,6 +22,8 @@ class Notices:
     # Remarks on values that were left out, each with the first (file, line) that it applies to.
     remarks: dict[str, tuple[str, int]] = field(default_factory=dict)
     fields_found: set[str] = field(default_factory=set)
+    # What the source's producer left out, and how to switch it on. No fault, so no warning.
+    advice: set[str] = field(default_factory=set)
 
     # Which examples are kept depends on no order, so that shared readers report as one would.
     def skip(self, file: str, line: int, cause: str) -> None:
@@ -41,6 +43,7 @@ class Notices:
         for text, place in other.remarks.items():
             self.remark(*place, text)
         self.fields_found |= other.fields_found
+        self.advice |= other.advice
 
     def details(self) -> list[str]:
         """A line for each example of a skipped record or file."""
