@@ -1,0 +1,90 @@
+"""The neutral span: what assembly needs of any dialect's span or log record, and no content.
+
+As in the record, content is held in plain attributes, which no encoder sees.
+"""
+
+from typing import Literal, cast
+
+from msgspec import Struct, field
+
+from gaitwatch._core.run import Call, Gate, Status
+
+# "part" is a framework's own span within an agent: a turn, a node, a chain. "other" is the host's.
+# "log" adds to the span that has its id.
+Kind = Literal["agent", "model", "tool", "handoff", "guardrail", "part", "other", "log"]
+
+
+class Request(Struct, omit_defaults=True):
+    """A call that a model asked for. A `hosted` tool is run by the provider, and has no span."""
+
+    call: Call
+    id: str | None = None
+    hosted: bool = False
+
+
+class Span(Struct, kw_only=True, omit_defaults=True, dict=True):
+    """One piece of a trace. Only `trace` and `id` are required; times are Unix nanoseconds."""
+
+    trace: str
+    id: str
+    parent: str | None = None
+    kind: Kind = "other"
+    start: int | None = None
+    end: int | None = None
+    status: Status = "ok"
+    # Of an agent or a guardrail, or of the agent that a handoff goes to.
+    name: str | None = None
+    # The agent that the span says it belongs to.
+    owner: str | None = None
+    session: str | None = None
+    # The `case_of` hash of the latest thing that a person asked.
+    opening: str | None = None
+    # What the user states about the run: its "agent", "task", "case" or "session".
+    stated: dict[str, str] = field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)
+    scores: dict[str, float] = field(default_factory=dict)
+    # Whether its framework gives every tool that runs a span.
+    shows_tools: bool = False
+    # Whether the SDK dropped attributes or events.
+    dropped: bool = False
+
+    # A model call. An agent's counts are used only where it has no model calls.
+    model: str | None = None
+    provider: str | None = None
+    input_tokens: int | None = None
+    cached_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    reply_id: str | None = None
+    # None where the reply was not recorded.
+    requests: list[Request] | None = None
+    # Whether the finish reason says that tools were asked for. The opposite cannot be trusted.
+    asks_tools: bool = False
+
+    # A tool's execution. Its outcome is the span's status, unless the call has one.
+    call: Call | None = None
+    call_id: str | None = None
+    # No result where one is due: if no model call follows, it only paused for approval.
+    lacks_result: bool = False
+
+    # The agent that handed over to this one.
+    handed_from: str | None = None
+    # Tools that only carry structured output.
+    output_tools: list[str] = field(default_factory=list)
+    # A guardrail's entry here overrules the span of that name.
+    gates: list[Gate] = field(default_factory=list)
+
+    # The text behind `opening`, and the text of the model's reply.
+    asked = cast("str | None", None)
+    said = cast("str | None", None)
+
+
+def in_time(span: Span) -> tuple[int, int, str]:
+    """A sort key that leaves nothing to the order of arrival."""
+    return span.start or 0, span.end or 0, span.id
+
+
+def duration_ms(start: int | None, end: int | None) -> float | None:
+    if start is None or end is None or end < start:
+        return None
+    return round((end - start) / 1e6, 3)

@@ -1,0 +1,281 @@
+"""Makes one run's steps and gates: merges repeated model spans, pairs executions with requests."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+from copy import copy
+
+from gaitwatch._core.run import Call, CallContent, Gate, Outcome, Step, Turn
+from gaitwatch._core.transcript import result_text
+from gaitwatch._readers.spans.span import Request, Span, duration_ms, in_time
+from gaitwatch._readers.spans.tree import Group, filled, fold
+
+# Frameworks' own tools, through which a model gives its answer.
+_ANSWER_TOOLS = frozenset({"final_answer", "final_result", "set_model_response"})
+_OUTCOMES: dict[str, Outcome] = {"ok": "ok", "error": "error"}
+
+
+def model_calls(group: Group) -> list[Span]:
+    """One span for each model call that was answered, in order."""
+    models = [span for span in group.spans if span.kind == "model" and not _is_unanswered(span)]
+    known = {span.id for span in models}
+    inner: defaultdict[str | None, list[Span]] = defaultdict(list)
+    for span in models:
+        around = group.around.get(span.id)
+        inner[around.id if around and around.id in known else None].append(span)
+    tools_start: dict[str, int] = {}
+    for span in group.spans:
+        if span.kind == "tool" and span.start and (around := group.around.get(span.id)):
+            tools_start.setdefault(around.id, span.start)
+    calls, stack = [], inner[None]
+    while stack:
+        layers = [stack.pop()]
+        while len(below := _without_twins(inner[layers[-1].id])) == 1:
+            layers += below
+        if below:
+            # It only wraps several model calls.
+            stack += below
+        else:
+            calls.append(_merged(layers, tools_start))
+    return _without_twins(sorted(calls, key=in_time))
+
+
+def _is_unanswered(span: Span) -> bool:
+    return span.status == "error" and not span.requests and not span.output_tokens
+
+
+def _merged(layers: list[Span], tools_start: dict[str, int]) -> Span:
+    # The innermost is nearest to the provider, and knows the model best.
+    call = filled(layers[-1], layers[-1])
+    for outer in reversed(layers[:-1]):
+        call = filled(call, outer)
+    call.id = layers[0].id
+    # ADK keeps a model span open while the tools that it asked for run.
+    ends = [tools_start[layer.id] for layer in layers if layer.id in tools_start]
+    call.end = min([*ends, call.end]) if call.end else None
+    return call
+
+
+def _without_twins(calls: list[Span]) -> list[Span]:
+    """Two instrumentations can record one reply side by side."""
+    kept: list[Span] = []
+    for call in calls:
+        last = kept[-1] if kept else call
+        is_same = last is not call and call.reply_id and call.reply_id == last.reply_id
+        if is_same and (call.start or 0) < (last.end or 0):
+            kept[-1] = filled(last, call)
+        else:
+            kept.append(call)
+    return kept
+
+
+class Path:
+    """What one run did. `sees_tools` says that a tool which ran would have left a span."""
+
+    def __init__(self, group: Group, delegates: Sequence[Group], *, sees_tools: bool) -> None:
+        self._group = group
+        self.models = model_calls(group)
+        self.steps = [_step(span) for span in self.models]
+        self.turns: list[Turn] = []
+        self._output_tools = _ANSWER_TOOLS.union(*(span.output_tools for span in group.spans))
+        # The steps that gave structured output.
+        self._answers: list[int] = []
+        self._open: list[list[Request]] = []
+        self._by_id: defaultdict[str | None, list[int]] = defaultdict(list)
+        self._before: list[Call] = []
+        # A model call made inside a tool asked for none of the agent's tools.
+        self._askers = [i for i, span in enumerate(self.models) if not self._is_in_tool(span)]
+        self._starts = [self.models[index].start or 0 for index in self._askers]
+        for index, span in enumerate(self.models):
+            self._add_requests(index, span)
+        for span in self._executions():
+            self._execute(span)
+        for span in group.spans:
+            if span.kind == "handoff":
+                self._hand_over(span)
+        for child in delegates:
+            self._delegate(child)
+        self._close(sees_tools)
+
+    def _is_in_tool(self, span: Span) -> bool:
+        around = self._group.around.get(span.id)
+        return around is not None and around.kind == "tool"
+
+    def _is_answer(self, tool: str) -> bool:
+        return tool in self._output_tools or tool.startswith("final_result_")
+
+    def _add_requests(self, index: int, span: Span) -> None:
+        if span.said:
+            self.turns.append(Turn("agent", span.said))
+        requests = []
+        for request in span.requests or ():
+            if not self._is_answer(request.call.tool):
+                requests.append(Request(_copy(request.call), request.id, request.hosted))
+                self._by_id[request.id].append(index)
+                continue
+            if index not in self._answers[-1:]:
+                self._answers.append(index)
+            if request.call.content:
+                self.turns.append(Turn("agent", result_text(request.call.content.arguments)))
+        self._open.append(requests)
+        if span.requests or (span.requests is not None and not span.asks_tools):
+            self.steps[index].calls = [request.call for request in requests]
+
+    def _executions(self) -> list[Span]:
+        tools = [span for span in self._group.spans if span.kind == "tool" and span.call]
+        ran = {span.call_id for span in tools if span.call and span.call.outcome != "not_run"}
+        kept = []
+        for span in tools:
+            around = self._group.around.get(span.id)
+            # A client and a server, or two instrumentations, can each record one execution.
+            is_repeat = around and around.call and span.call and around.call.tool == span.call.tool
+            is_paused = span.call and span.call.outcome == "not_run"
+            if not is_repeat and not (is_paused and span.call_id and span.call_id in ran):
+                kept.append(span)
+        return kept
+
+    def _step_before(self, start: int | None) -> int | None:
+        if not self._askers:
+            return None
+        # JavaScript's clock is coarse: a quick tool can start in the next step's millisecond.
+        place = bisect_left(self._starts, start or 0)
+        if place == 0 and self._starts[0] > (start or 0):
+            return None
+        return self._askers[max(place - 1, 0)]
+
+    def _execute(self, span: Span) -> None:
+        assert span.call is not None
+        index, ran = self._step_before(span.start), span.call
+        if self._is_answer(ran.tool):
+            if index is not None and self.steps[index].calls is None:
+                self.steps[index].calls = []
+            return
+        call = self._claim(ran, span.call_id, index)
+        if call is None:
+            call = self._add(_copy(ran), index, is_inner=self._is_in_tool(span))
+        elif call.signature is None:
+            call.signature, call.shape = ran.signature, copy(ran.shape)
+            call.content = copy(ran.content)
+        is_last = index is not None and index == self._askers[-1]
+        if ran.outcome == "not_run" or (span.lacks_result and is_last):
+            call.outcome = "not_run"
+            return
+        call.outcome = _OUTCOMES.get(span.status, ran.outcome)
+        call.duration_ms = duration_ms(span.start, span.end)
+        if ran.content:
+            call.content = call.content or CallContent()
+            call.content.result = ran.content.result
+
+    def _claim(self, ran: Call, call_id: str | None, index: int | None) -> Call | None:
+        """Take the request that an execution answers: by id, else by arguments, else by name."""
+        if call_id is not None and (asked := self._by_id.get(call_id)):
+            # Ids can repeat from step to step.
+            place = asked[max(bisect_left(asked, (index or 0) + 1) - 1, 0)]
+            for request in self._open[place]:
+                if request.id == call_id and request.call.tool == ran.tool:
+                    return self._take(place, request)
+            if place != index:
+                return None
+        if index is None:
+            return None
+        named = [each for each in self._open[index] if each.call.tool == ran.tool]
+        if call_id in self._by_id and call_id is not None:
+            # The same id under another name is a tool that was renamed; none is a retry.
+            named = [each for each in self._open[index] if each.id == call_id]
+        alike = [each for each in named if each.call.signature == ran.signature]
+        return self._take(index, (alike or named)[0]) if named else None
+
+    def _take(self, index: int, request: Request) -> Call:
+        self._open[index] = [each for each in self._open[index] if each is not request]
+        return request.call
+
+    def _add(self, call: Call, index: int | None, *, is_inner: bool = False) -> Call:
+        """A call that no request was seen for."""
+        if index is None:
+            call.requested = not self.models and not is_inner
+            self._before.append(call)
+            return call
+        model, step = self.models[index], self.steps[index]
+        is_hidden = model.requests is None or (model.asks_tools and not model.requests)
+        call.requested = (is_hidden or model.dropped) and not is_inner
+        if step.calls is None:
+            step.calls = []
+        step.calls.append(call)
+        return call
+
+    def _hand_over(self, span: Span) -> None:
+        index = self._step_before(span.start)
+        left = self._open[index] if index is not None else []
+        named = [each for each in left if span.name and fold(span.name) in fold(each.call.tool)]
+        if index is not None and (named or len(left) == 1):
+            call = self._take(index, (named or left)[0])
+        else:
+            target = (span.name or "agent").replace(" ", "_").lower()
+            call = self._add(Call(f"transfer_to_{target}"), index)
+        call.outcome = _OUTCOMES.get(span.status, "unknown")
+
+    def _delegate(self, child: Group) -> None:
+        """An agent that ran without a tool span is the execution of the request that names it."""
+        if child.head is None or (index := self._step_before(child.head.start)) is None:
+            return
+        names = fold(child.name), f"transferto{fold(child.name)}"
+        for request in self._open[index]:
+            if fold(request.call.tool) in names:
+                call = self._take(index, request)
+                call.outcome = _OUTCOMES.get(child.head.status, "unknown")
+                call.duration_ms = duration_ms(child.head.start, child.head.end)
+                return
+
+    def _close(self, sees_tools: bool) -> None:
+        if sees_tools:
+            for request in (each for left in self._open for each in left if not each.hosted):
+                request.call.outcome = "not_run"
+            # Had an earlier step asked for nothing, the agent would have stopped there.
+            for index in self._askers[-1:]:
+                if self.steps[index].calls is None and not self.models[index].asks_tools:
+                    self.steps[index].calls = []
+        # Without a model call, nothing shows which of these were asked for together.
+        self.steps[:0] = [Step(calls=[call], inferred=True) for call in self._before]
+
+    def gates(self) -> list[Gate] | None:
+        head = self._group.head
+        stated = [copy(gate) for span in self._group.spans for gate in span.gates]
+        tripped = {gate.gate for gate in stated if gate.kind == "guardrail"}
+        # A guardrail's span is OK even when it trips: only its agent's span would say so.
+        passed = "pass" if head and head.shows_tools and None not in tripped else "unknown"
+        checks = [
+            Gate("guardrail", span.name, "fail" if span.status == "error" else passed)
+            for span in self._group.spans
+            if span.kind == "guardrail"
+        ]
+        gates = []
+        for gate in stated:
+            if gate.kind != "guardrail":
+                gates.append(gate)
+            elif same := [check for check in checks if check.gate == gate.gate]:
+                same[-1].outcome = gate.outcome
+            elif gate not in checks:
+                checks.append(gate)
+        for index in self._answers[1:]:
+            is_kept = index in self._askers[-1:] and not (head and head.status == "error")
+            gates.append(Gate("output_repair", "output_repair", "pass" if is_kept else "fail"))
+        return [*checks, *gates] or None
+
+
+def _step(span: Span) -> Step:
+    return Step(
+        model=span.model,
+        provider=span.provider,
+        duration_ms=duration_ms(span.start, span.end),
+        input_tokens=span.input_tokens,
+        cached_tokens=span.cached_tokens,
+        output_tokens=span.output_tokens,
+    )
+
+
+def _copy(call: Call) -> Call:
+    """Assembly leaves its pieces as they are, so that it can be repeated when more arrive."""
+    twin = Call(call.tool, call.signature, copy(call.shape), call.outcome)
+    if call.content is not None:
+        twin.content = copy(call.content)
+    return twin
