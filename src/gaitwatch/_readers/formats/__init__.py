@@ -1,9 +1,28 @@
 """One module a format. A record goes to the first of `FORMATS` that recognises it."""
 
 from gaitwatch._readers.format import Format
+from gaitwatch._readers.formats.agent_ensemble import AgentEnsemble
+from gaitwatch._readers.formats.atif import Atif
 from gaitwatch._readers.formats.chat import Chat, MessageLog
+from gaitwatch._readers.formats.claude_code.disk import ClaudeCode
+from gaitwatch._readers.formats.claude_code.stream import ClaudeStream
+from gaitwatch._readers.formats.codex.rollout import Codex
+from gaitwatch._readers.formats.gemini_cli import GeminiCli
 from gaitwatch._readers.formats.run_json import RunJson
 from gaitwatch._readers.formats.tau import Tau2, TauBench
 from gaitwatch._readers.formats.trajectory import Trajectory
 
-FORMATS: tuple[type[Format], ...] = (RunJson, Tau2, TauBench, Chat, Trajectory, MessageLog)
+FORMATS: tuple[type[Format], ...] = (
+    RunJson,
+    Tau2,
+    TauBench,
+    ClaudeCode,
+    ClaudeStream,
+    Codex,
+    GeminiCli,
+    Atif,
+    AgentEnsemble,
+    Chat,
+    Trajectory,
+    MessageLog,
+)

@@ -1,0 +1,151 @@
+"""The Agent Trajectory Interchange Format, in which Harbor saves an agent's work on one task."""
+
+import os
+from collections.abc import Iterator
+
+from gaitwatch._core.errors import RecordError
+from gaitwatch._core.names import as_key, as_name, case_of
+from gaitwatch._core.providers.blocks import stated_outcome
+from gaitwatch._core.run import Run, Step
+from gaitwatch._core.transcript import text_of
+from gaitwatch._core.values import Json, as_amount, as_count, as_object, dig, kind_of, objects
+from gaitwatch._readers.format import Format, Options, Place
+from gaitwatch._readers.lineage import Delegation, Lineage
+from gaitwatch._readers.notices import Notices
+from gaitwatch._readers.work import Work, as_uuid
+
+_TOKENS = ("prompt_tokens", "cached_tokens", "completion_tokens")
+
+
+class Atif(Format):
+    name = "ATIF trajectories"
+    # A sub-agent's trajectory can be another file, so one reader must see them all.
+    is_log = True
+
+    def __init__(self, options: Options, notices: Notices) -> None:
+        super().__init__(options, notices)
+        self._lineage = Lineage(None)
+
+    def recognises(self, record: Json) -> bool:
+        if "schema_version" not in record:
+            return False
+        return str(record["schema_version"]).startswith("ATIF") or (
+            "steps" in record and "agent" in record
+        )
+
+    def add(self, record: Json, place: Place) -> tuple[()]:
+        work = self._read(record, place)
+        work.links = [("file", place.identity), ("session", work.run.session)]
+        return ()
+
+    def _read(self, trajectory: Json, place: Place) -> Work:
+        if not isinstance(listed := trajectory.get("steps"), list):
+            raise RecordError(f'"steps" is {kind_of(listed)}, expected a list')
+        steps = [step for step in objects(listed) if not step.get("is_copied_context")]
+        agent = as_object(trajectory.get("agent"))
+        start = next((step["timestamp"] for step in steps if step.get("timestamp")), None)
+        work = Work(self, place, None, start, trajectory.get("session_id"))
+        work.see(trajectory, version=agent.get("version"))
+        work.run.agent = as_name(agent.get("name") or trajectory.get("agent"))
+        # A continuation has its opening request only among the copied steps.
+        requests = (text_of(s.get("message")) for s in objects(listed) if s.get("source") == "user")
+        work.run.case = next((case_of(text) for text in requests if text.strip()), None)
+        own_id = as_uuid(trajectory.get("trajectory_id"))
+        work.run.id = own_id or place.derive_id(work.run.case, work.run.id)
+        self._add_steps(work, steps, as_name(agent.get("model_name")))
+        if work.is_empty:
+            raise RecordError("it holds no step of an agent")
+        is_whole = len(steps) == len(listed) and not any(map(_references, steps))
+        _add_totals(work.run, steps, as_object(trajectory.get("final_metrics")) if is_whole else {})
+        self._lineage.add(work)
+        self._lineage.offer(work, Delegation(work))
+        for number, embedded in enumerate(objects(trajectory.get("subagent_trajectories")), 1):
+            try:
+                child = self._read(embedded, place.item(number))
+            except RecordError as error:
+                self.skip(place, f"sub-agent {number}: {error}")
+            else:
+                child.links = [work]
+        return work
+
+    def _add_steps(self, work: Work, steps: list[Json], model: str | None) -> None:
+        # Some agents write their actions into their text, and only the observations show it.
+        acts_in_text = not any(step.get("tool_calls") for step in steps) and any(
+            _results(step) for step in steps if step.get("source") == "agent"
+        )
+        hands_over = False
+        for entry in steps:
+            work.reach(entry.get("timestamp"))
+            if entry.get("source") == "user" and not hands_over:
+                work.interject(text_of(entry.get("message")))
+            elif entry.get("source") == "agent":
+                step = _add_step(work, entry)
+                step.model = as_name(entry.get("model_name")) or model
+                if not step.calls and (acts_in_text or _results(entry)):
+                    step.calls = None
+            references = _references(entry)
+            hands_over = entry.get("source") == "system" and bool(references)
+            for reference in references:
+                self._offer(work, reference)
+
+    def _offer(self, work: Work, reference: Json) -> None:
+        path, session = reference.get("trajectory_path"), as_key(reference.get("session_id"))
+        if isinstance(path, str) and path.isprintable():
+            # The file is never opened for this: it counts only if the source holds it.
+            target = os.path.normpath(os.path.join(work.place.identity, os.pardir, path))  # noqa: PTH118
+            self._lineage.offer(("file", target), Delegation(work))
+        elif session and session != work.run.session:
+            self._lineage.offer(("session", session), Delegation(work))
+
+    def end_source(self) -> Iterator[tuple[Run, Place]]:
+        for run, place in self._lineage.drain():
+            if run.depth and run.turns:
+                run.turns = [turn for turn in run.turns if turn.speaker == "agent"]
+            yield run, place
+
+
+def _results(step: Json) -> list[Json]:
+    return objects(dig(step, "observation", "results"))
+
+
+def _references(step: Json) -> list[Json]:
+    return [
+        ref for result in _results(step) for ref in objects(result.get("subagent_trajectory_ref"))
+    ]
+
+
+def _add_step(work: Work, entry: Json) -> Step:
+    transcript = work.transcript
+    step, metrics = transcript.step(), as_object(entry.get("metrics"))
+    step.inferred = entry.get("llm_call_count") == 0
+    step.input_tokens, step.cached_tokens, step.output_tokens = (
+        as_count(metrics.get(key)) for key in _TOKENS
+    )
+    transcript.say(entry.get("message"))
+    calls = objects(entry.get("tool_calls"))
+    for call in calls:
+        transcript.request(
+            call.get("tool_call_id"), call.get("function_name"), call.get("arguments")
+        )
+    results = _results(entry)
+    for number, result in enumerate(results):
+        call_id = result.get("source_call_id")
+        if call_id is None and len(results) == len(calls):
+            call_id = calls[number].get("tool_call_id")
+        elif call_id is None:
+            continue
+        outcome = stated_outcome(as_object(result.get("extra")) | result)
+        transcript.result(call_id, None, result.get("content"), outcome)
+    return step
+
+
+def _add_totals(run: Run, steps: list[Json], final: Json) -> None:
+    """The stated totals can include sub-agents and earlier files, so the steps come first."""
+    replies = [s for s in steps if s.get("source") == "agent" and s.get("llm_call_count") != 0]
+    costs = [as_amount(dig(step, "metrics", "cost_usd")) for step in replies]
+    known = [cost for cost in costs if cost is not None]
+    is_known = known and len(known) == len(costs)
+    run.cost_usd = round(sum(known), 12) if is_known else as_amount(final.get("total_cost_usd"))
+    for name, key in zip(("input_tokens", "cached_tokens", "output_tokens"), _TOKENS, strict=True):
+        if any(getattr(step, name) is None for step in run.steps if not step.inferred):
+            setattr(run, name, as_count(final.get(f"total_{key}")))

@@ -1,0 +1,61 @@
+"""The sub-agents' files that Claude Code keeps in `<session>/subagents/`, beside a session's."""
+
+from dataclasses import replace
+
+from gaitwatch._core.errors import InputError, RecordError
+from gaitwatch._core.values import kind_of
+from gaitwatch._readers import records
+from gaitwatch._readers.format import Format, Place
+from gaitwatch._readers.sources import File
+from gaitwatch._readers.streams import open_stream
+
+_FOLDER = "subagents"
+
+
+def session_of(file: File) -> str | None:
+    """The session whose folder holds this sub-agent's file."""
+    parts = file.path.absolute().parts[-5:-1] if file.path else ()
+    return parts[parts.index(_FOLDER, 1) - 1] if _FOLDER in parts[1:] else None
+
+
+def stem_of(file: File) -> str:
+    """What a sub-agent's log and its `.meta.json` have in common."""
+    return str(
+        file.path.absolute().with_name(file.path.name.partition(".")[0]) if file.path else ""
+    )
+
+
+def read_companions(reader: Format, session: File, known: set[str]) -> None:
+    """Hand `reader` the files of the session's sub-agents that are not `known` by their path."""
+    if session.path is None:
+        return
+    folder = session.path.with_name(session.path.name.partition(".")[0] or "_") / _FOLDER
+    inside = session.path.parent.resolve() / folder.parent.name / _FOLDER
+    for path in sorted(folder.rglob("agent-*.json*")):
+        # A link can lead to anywhere, which the user did not ask for.
+        resolved = path.resolve()
+        if str(resolved) not in known and resolved.is_relative_to(inside) and path.is_file():
+            start = Place(replace(session, name=str(path), path=path), str(resolved), 1, "")
+            try:
+                _read(reader, start)
+            except records.DAMAGE as error:
+                reader.skip(start, f"the file cannot be read ({error})")
+            except InputError:
+                if reader.options.strict:
+                    raise
+                reader.skip(start, "the file cannot be read")
+            reader.end_file()
+
+
+def _read(reader: Format, start: Place) -> None:
+    with open_stream(start.file) as (_, stream):
+        for number, (line, text) in enumerate(records.split(stream), 1):
+            place = start._replace(line=line, position=str(number))
+            try:
+                if not isinstance(record := records.decode(text), dict):
+                    raise RecordError(f"it is {kind_of(record)}, expected an object")
+                reader.add(record, place)
+            except RecordError as error:
+                reader.skip(place, error)
+            except RecursionError:
+                reader.skip(place, records.TOO_DEEP)

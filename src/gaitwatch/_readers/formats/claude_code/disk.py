@@ -1,0 +1,208 @@
+"""The logs that Claude Code keeps on disk, under `~/.claude/projects`."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gaitwatch._core.names import as_key, as_label, case_of
+from gaitwatch._core.run import Run
+from gaitwatch._core.transcript import text_of
+from gaitwatch._core.values import Json, as_count, as_object, dig
+from gaitwatch._readers.format import Format, Options, Place
+from gaitwatch._readers.formats.claude_code import companions, wording
+from gaitwatch._readers.formats.claude_code.messages import AGENT, Messages, message_of, results_in
+from gaitwatch._readers.lineage import Delegation, Lineage
+from gaitwatch._readers.notices import Notices
+from gaitwatch._readers.sources import File
+from gaitwatch._readers.work import Gaps, Work, as_uuid
+
+# A file can open with these lines, which only keep the books.
+_BOOKKEEPING = ("queue-operation", "file-history-snapshot", "worktree-state", "bridge-session")
+_CHAT_KEYS = frozenset({"messages", "role", "content"})
+
+
+@dataclass
+class _Thread:
+    """The main conversation of a session, or a sub-agent's."""
+
+    is_side: bool
+    work: Work | None = None
+    previous: Work | None = None
+    # Whether a line was lost since the agent answered. It may have been the next prompt.
+    lost_prompt: bool = False
+
+
+class _Meta(NamedTuple):
+    agent: str | None
+    call_id: str | None
+    depth: int | None
+
+
+class ClaudeCode(Format):
+    name = "Claude Code logs"
+    is_log = True
+
+    def __init__(self, options: Options, notices: Notices) -> None:
+        super().__init__(options, notices)
+        self._lineage = Lineage(AGENT)
+        self._messages = Messages(has_output_tokens=True)
+        self._work_of_line: dict[str, Work] = {}
+        self._sessions: dict[str, File] = {}
+        self._files: set[str] = set()
+        self._metas: dict[str, _Meta] = {}
+        self._subagents: list[Work] = []
+        self._threads: dict[object, _Thread] = {}
+        self._thread_of_line: dict[str | None, _Thread] = {}
+        self._latest: _Thread | None = None
+        self._gaps = Gaps()
+
+    def recognises(self, record: Json) -> bool:
+        if "type" not in record:
+            return "agentType" in record and _is_flat(record)
+        if "isSidechain" in record or "leafUuid" in record or record["type"] in _BOOKKEEPING:
+            return True
+        if "sessionId" not in record:
+            return "agentId" in record and "key" in record
+        return isinstance(record.get("message"), dict) or (len(record) <= 5 and _is_flat(record))
+
+    def add(self, record: Json, place: Place) -> tuple[()]:
+        self._files.add(place.identity)
+        if self._gaps.before(place) and self._latest and self._latest.work:
+            self._latest.lost_prompt = self._latest.work.is_answered
+        if "type" not in record and "agentType" in record:
+            self._metas[companions.stem_of(place.file)] = _Meta(
+                as_label(record["agentType"]),
+                as_key(record.get("toolUseId")),
+                as_count(record.get("spawnDepth")),
+            )
+        elif "uuid" in record or "message" in record:
+            self._add_line(record, place)
+        return ()
+
+    def _add_line(self, line: Json, place: Place) -> None:
+        thread = self._latest = self._thread(line)
+        if not thread.is_side:
+            self._sessions.setdefault(place.identity, place.file)
+        uuid, kind = as_uuid(line.get("uuid")), line.get("type")
+        if uuid in self._work_of_line:
+            # A resumed or forked session replays these lines, and may go on from any of them.
+            replayed = self._work_of_line[uuid]
+            if thread.is_side == bool(replayed.run.depth) and not self._is_other(replayed, line):
+                thread.work = replayed
+            return
+        if kind == "assistant":
+            self._add_reply(thread, line, place)
+        elif kind == "user":
+            self._add_user_line(thread, line, place)
+        elif thread.work is not None and not thread.is_side:
+            queued = as_object(line.get("attachment"))
+            if queued.get("type") == "queued_command":
+                thread.work.interject(wording.typed_text(queued, queued.get("prompt")) or "")
+        if thread.work is not None:
+            thread.work.see(line, version=line.get("version"))
+            if uuid is not None:
+                self._work_of_line[uuid] = thread.work
+
+    @staticmethod
+    def _is_other(replayed: Work, line: Json) -> bool:
+        """Whether `line` is a sub-agent's copy of what another one did."""
+        agent = as_key(line.get("agentId"))
+        return agent is not None and ("agent", agent) not in replayed.links
+
+    def _thread(self, line: Json) -> _Thread:
+        session, agent = as_key(line.get("sessionId")), as_key(line.get("agentId"))
+        if not line.get("isSidechain"):
+            # A resumed session's file changes its id where the replay ends.
+            opens = line.get("parentUuid") is None and ("main", session) not in self._threads
+            latest = None if opens else self._threads.get("main")
+            thread = self._threads.setdefault(("main", session), latest or _Thread(is_side=False))
+            self._threads["main"] = thread
+            return thread
+        if agent is not None:
+            return self._threads.setdefault(("side", agent), _Thread(is_side=True))
+        # Early versions tell sub-agents apart only by their chain of parents.
+        parent = as_key(line.get("parentUuid") or line.get("logicalParentUuid"))
+        known = self._thread_of_line.get(parent) or self._threads.get("side") if parent else None
+        thread = self._threads["side"] = known or _Thread(is_side=True)
+        self._thread_of_line[as_key(line.get("uuid"))] = thread
+        return thread
+
+    def _open(self, thread: _Thread, line: Json, place: Place) -> Work:
+        folder = companions.session_of(place.file) if thread.is_side else None
+        session = as_uuid(folder) or as_key(line.get("sessionId"))
+        work = self._lineage.add(
+            Work(self, place, line.get("uuid"), line.get("timestamp"), session)
+        )
+        thread.previous, thread.work, thread.lost_prompt = thread.work, work, False
+        if thread.is_side:
+            work.run.depth = 1
+            work.links = [("agent", as_key(line.get("agentId"))), ("session", session)]
+            self._subagents.append(work)
+        else:
+            self._lineage.offer(("session", session), Delegation(work, since=work.run.started_at))
+        return work
+
+    def _add_reply(self, thread: _Thread, line: Json, place: Place) -> None:
+        message, work = message_of(line), thread.work
+        if work is None or (thread.lost_prompt and not self._messages.owner(work, message)):
+            work = self._open(thread, line, place)
+        thread.lost_prompt = False
+        if thread.is_side:
+            work.run.agent = work.run.agent or as_label(line.get("attributionAgent"))
+        for request, block in self._messages.add_reply(work, line, message):
+            offer = Delegation(request.work, request.agent, request.time)
+            self._lineage.offer(_by_prompt(work, dig(block, "input", "prompt")), offer)
+            self._lineage.offer(("call", as_key(block.get("id"))), offer)
+
+    def _add_user_line(self, thread: _Thread, line: Json, place: Place) -> None:
+        message, work = message_of(line), thread.work
+        content = message["content"]
+        if results := results_in(message):
+            thread.lost_prompt = False
+            self._add_results(work or self._open(thread, line, place), line, results)
+        if wording.is_interrupt(content):
+            if work is not None:
+                work.run.status = "cancelled"
+                work.reach(line.get("timestamp"))
+        elif wording.is_command_output(content):
+            if work is not None and work.is_empty:
+                thread.work = thread.previous
+        elif not results and (text := wording.typed_text(line, content)) is not None:
+            opened = self._open(thread, line, place)
+            if thread.is_side:
+                opened.links.insert(0, _by_prompt(opened, content))
+            else:
+                opened.prompt(text, work)
+
+    def _add_results(self, work: Work, line: Json, results: list[Json]) -> None:
+        report = as_object(line.get("toolUseResult"))
+        for result in results:
+            request = self._messages.add_result(work, line, result)
+            if request is not None and (agent := as_key(report.get("agentId"))):
+                kind = as_label(report.get("agentType")) or request.agent
+                self._lineage.offer(("agent", agent), Delegation(request.work, kind, request.time))
+
+    def end_file(self) -> tuple[()]:
+        self._threads, self._thread_of_line, self._latest, self._gaps = {}, {}, None, Gaps()
+        return ()
+
+    def end_source(self) -> Iterator[tuple[Run, Place]]:
+        # Only now is it known which sub-agents' files the source did not hold.
+        for session in list(self._sessions.values()):
+            companions.read_companions(self, session, self._files)
+        for work in self._subagents:
+            if meta := self._metas.get(companions.stem_of(work.place.file)):
+                work.run.agent, work.run.depth = meta.agent or work.run.agent, meta.depth or 1
+                if meta.call_id:
+                    work.links.insert(-1, ("call", meta.call_id))
+        return self._lineage.drain()
+
+
+def _by_prompt(work: Work, prompt: object) -> Hashable:
+    return "prompt", work.run.session, case_of(text_of(prompt))
+
+
+def _is_flat(record: Json) -> bool:
+    return _CHAT_KEYS.isdisjoint(record) and not any(
+        isinstance(value, list | dict) for value in record.values()
+    )

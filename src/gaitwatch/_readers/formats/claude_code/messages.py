@@ -1,0 +1,139 @@
+"""Adds Claude Code's assistant lines and tool results to the work that they belong to."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from gaitwatch._core.errors import RecordError
+from gaitwatch._core.names import as_key, as_label, as_name
+from gaitwatch._core.providers import blocks
+from gaitwatch._core.providers.usage import read_usage
+from gaitwatch._core.run import Call, Step
+from gaitwatch._core.times import elapsed_ms
+from gaitwatch._core.transcript import text_of
+from gaitwatch._core.values import Json, as_object, dig, kind_of, objects
+from gaitwatch._readers.formats.claude_code.wording import outcome_of
+from gaitwatch._readers.work import Work
+
+AGENT = "claude-code"
+DELEGATING_TOOLS = ("Task", "Agent")
+
+
+class Request(NamedTuple):
+    work: Work
+    call: Call
+    time: datetime | None
+    # The type of sub-agent that the call starts.
+    agent: str | None
+
+
+@dataclass
+class _Reply:
+    work: Work
+    step: Step
+    call_ids: set[str] = field(default_factory=set)
+
+
+def message_of(line: Json) -> Json:
+    if not isinstance(message := line.get("message"), dict):
+        raise RecordError(f'"message" is {kind_of(message)}, expected an object')
+    if not isinstance(content := message.get("content"), str | list):
+        raise RecordError(f'its "content" is {kind_of(content)}, expected text or a list')
+    return message
+
+
+def results_in(message: Json) -> list[Json]:
+    return [block for block in objects(message["content"]) if block.get("type") == "tool_result"]
+
+
+class Messages:
+    """One reply is written as several lines, and a resumed session writes them again."""
+
+    def __init__(self, *, has_output_tokens: bool) -> None:
+        self.requests: dict[str, Request] = {}
+        self._replies: dict[object, _Reply] = {}
+        self._has_output_tokens = has_output_tokens
+
+    def owner(self, work: Work, message: Json) -> Work | None:
+        """The work that holds an earlier line of this reply."""
+        reply = self._replies.get(_reply_key(work, message))
+        return reply.work if reply else None
+
+    def add_reply(self, work: Work, line: Json, message: Json) -> list[tuple[Request, Json]]:
+        """Add an assistant line. Returns its new delegating calls, each with its block."""
+        if message.get("model") == "<synthetic>":
+            if line.get("isApiErrorMessage") or line.get("error"):
+                work.run.status = "error"
+            return []
+        key = _reply_key(work, message)
+        if (reply := self._replies.get(key)) is None:
+            reply = _Reply(work, work.transcript.step())
+            if key is not None:
+                self._replies[key] = reply
+        step, content = reply.step, message["content"]
+        step.model, step.provider = as_name(message.get("model")) or step.model, "anthropic"
+        self._count(step, as_object(message.get("usage")))
+        reply.work.transcript.say(content)
+        delegating = list(self._add_calls(reply, content, reply.work.reach(line.get("timestamp"))))
+        if step is reply.work.run.steps[-1]:
+            goes_on = step.calls or message.get("stop_reason") == "tool_use"
+            reply.work.run.status = "ok" if text_of(content) and not goes_on else "unknown"
+        return delegating
+
+    def _count(self, step: Step, usage: Json) -> None:
+        tokens = read_usage(usage)
+        step.input_tokens = _larger(step.input_tokens, tokens.input_tokens)
+        step.cached_tokens = _larger(step.cached_tokens, tokens.cached_tokens)
+        if self._has_output_tokens:
+            step.output_tokens = _larger(step.output_tokens, tokens.output_tokens)
+
+    def _add_calls(
+        self, reply: _Reply, content: object, time: datetime | None
+    ) -> Iterator[tuple[Request, Json]]:
+        transcript = reply.work.transcript
+        for block in objects(content):
+            if (call_id := as_key(block.get("id"))) in reply.call_ids:
+                continue
+            if not blocks.add_request(transcript, block):
+                blocks.add_result(transcript, block)
+                continue
+            call = transcript.requests[-1][1]
+            if (latest := transcript.steps[-1]) is not reply.step and latest.calls:
+                reply.step.calls = [*(reply.step.calls or ()), latest.calls.pop()]
+            request = Request(
+                reply.work, call, time, as_label(dig(block, "input", "subagent_type"))
+            )
+            if call_id is not None:
+                reply.call_ids.add(call_id)
+                self.requests[call_id] = request
+            if call.tool in DELEGATING_TOOLS:
+                yield request, block
+
+    def add_result(self, work: Work, line: Json, result: Json) -> Request | None:
+        call_id = result.get("tool_use_id")
+        request = self.requests.get(as_key(call_id) or "")
+        # An id that is too short to be unique can have been used by another run since.
+        if request is not None and not work.transcript.awaits(call_id):
+            work = request.work
+        time = work.reach(line.get("timestamp"))
+        call = work.transcript.result(
+            call_id, None, result.get("content"), outcome_of(line, result)
+        )
+        if request is not None and request.call is call and call.outcome != "not_run":
+            call.duration_ms = elapsed_ms(request.time, time)
+        elif request is None and call is None and work.run.steps and not work.run.steps[-1].calls:
+            # The line with the call was lost, so this step is no final answer.
+            work.run.steps[-1].calls, work.run.status = None, "unknown"
+        return request
+
+
+def _reply_key(work: Work, message: Json) -> object:
+    if not isinstance(key := message.get("id"), str) or not key:
+        return None
+    # Gateways make up ids of their own, which only a long one makes unique.
+    return key if len(key) >= 24 else (work, key)
+
+
+def _larger(known: int | None, new: int | None) -> int | None:
+    return known if new is None else max(known or 0, new)

@@ -1,0 +1,162 @@
+"""What `claude -p --output-format stream-json` and the Claude Agent SDK write."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gaitwatch._core.names import as_key
+from gaitwatch._core.providers.usage import read_usage
+from gaitwatch._core.run import Run, Status, Step
+from gaitwatch._core.times import parse_time
+from gaitwatch._core.values import Json, as_amount, as_count, as_object, dig, first, is_set, objects
+from gaitwatch._readers.format import Format, Options, Place
+from gaitwatch._readers.formats.claude_code import wording
+from gaitwatch._readers.formats.claude_code.messages import (
+    AGENT,
+    DELEGATING_TOOLS,
+    Messages,
+    message_of,
+    results_in,
+)
+from gaitwatch._readers.lineage import Delegation, Lineage
+from gaitwatch._readers.notices import Notices
+from gaitwatch._readers.work import Work
+
+_ONLY_RESULTS = (
+    "Claude Code wrote only its result, which shows no steps. "
+    "Run it with --output-format stream-json --verbose."
+)
+
+
+class _Spent(NamedTuple):
+    """What a process has used since it started."""
+
+    output_tokens: int
+    cost_usd: float
+
+
+class ClaudeStream(Format):
+    name = "Claude Code stream-json"
+    is_log = True
+
+    def __init__(self, options: Options, notices: Notices) -> None:
+        super().__init__(options, notices)
+        self._lineage = Lineage(AGENT)
+        self._messages = Messages(has_output_tokens=False)
+        self._open: dict[str | None, Work] = {}
+        self._children: dict[str, Work] = {}
+        # None once a run of the session lacks its result.
+        self._spent: dict[str | None, _Spent | None] = {}
+
+    def recognises(self, record: Json) -> bool:
+        if "session_id" not in record or (kind := record.get("type")) is None:
+            return False
+        if kind in ("system", "result"):
+            return "subtype" in record
+        return (
+            "parent_tool_use_id" in record
+            or kind == "rate_limit_event"
+            or (kind in ("assistant", "user") and isinstance(record.get("message"), dict))
+        )
+
+    def add(self, record: Json, place: Place) -> tuple[()]:
+        kind, session = record.get("type"), as_key(record.get("session_id"))
+        if kind == "system" and record.get("subtype") == "init":
+            if session in self._open and not self._open[session].is_empty:
+                del self._open[session]
+                self._spent[session] = None
+        elif kind not in ("assistant", "user", "result"):
+            return ()
+        work = self._work(record, place, session)
+        work.see(record, version=record.get("claude_code_version"))
+        work.run.started_at = work.run.started_at or parse_time(record.get("timestamp"))
+        if kind == "assistant":
+            self._messages.add_reply(work, record, message_of(record))
+        elif kind == "user":
+            self._add_user_line(work, record)
+        elif kind == "result":
+            self._close(work, record, session)
+        return ()
+
+    def _work(self, line: Json, place: Place, session: str | None) -> Work:
+        call_id = as_key(line.get("parent_tool_use_id"))
+        if work := self._children.get(call_id) if call_id else self._open.get(session):
+            return work
+        work = self._lineage.add(Work(self, place, line.get("uuid"), None, session))
+        if call_id is None:
+            self._open[session] = work
+            return work
+        self._children[call_id] = work
+        work.run.depth, work.links = 1, [call_id]
+        if request := self._messages.requests.get(call_id):
+            self._lineage.offer(call_id, Delegation(request.work, request.agent))
+        elif session in self._open:
+            self._lineage.offer(call_id, Delegation(self._open[session]))
+        return work
+
+    def _add_user_line(self, work: Work, line: Json) -> None:
+        message = message_of(line)
+        results, content = results_in(message), message["content"]
+        for result in results:
+            request = self._messages.add_result(work, line, result)
+            child = self._children.get(as_key(result.get("tool_use_id")) or "")
+            if child is not None and request is not None:
+                child.run.status = "ok" if request.call.outcome == "ok" else "error"
+                child.run.duration_ms = as_amount(dig(line, "tool_use_result", "totalDurationMs"))
+                if request.call.outcome == "not_run":
+                    child.run.status = "cancelled"
+        if wording.is_interrupt(content):
+            work.run.status = "cancelled"
+        elif not results and not work.run.depth and (text := wording.typed_text(line, content)):
+            if not work.run.steps:
+                work.prompt(text)
+            elif line.get("isReplay"):
+                work.interject(text)
+
+    def _close(self, work: Work, result: Json, session: str | None) -> None:
+        self._open.pop(session, None)
+        run, usage = work.run, read_usage(as_object(result.get("usage")))
+        if not run.steps and usage.output_tokens:
+            run.steps.append(Step(inferred=True))
+            self.notices.advice.add(_ONLY_RESULTS)
+        run.status = _status(result, run.status)
+        run.duration_ms = as_amount(result.get("duration_ms"))
+        # A process that failed reports zeros, whatever it used.
+        if usage.input_tokens or usage.output_tokens:
+            run.input_tokens, run.cached_tokens, run.output_tokens = usage
+            cost = self._cost(result, session, usage.output_tokens or 0)
+            # The cost includes that of sub-agents, whose share is not stated.
+            if not any(call.tool in DELEGATING_TOOLS for call in run.calls):
+                run.cost_usd = cost
+        for denial in objects(result.get("permission_denials")):
+            if request := self._messages.requests.get(as_key(denial.get("tool_use_id")) or ""):
+                request.call.outcome, request.call.duration_ms = "not_run", None
+
+    def _cost(self, result: Json, session: str | None, own_tokens: int) -> float | None:
+        """One process can answer several prompts, and then states what all have cost so far."""
+        cost = as_amount(first(result, "total_cost_usd", "cost_usd"))
+        models = as_object(result.get("modelUsage")).values()
+        tokens = sum(as_count(dig(model, "outputTokens")) or 0 for model in models)
+        is_first, before = session not in self._spent, self._spent.get(session)
+        self._spent[session] = None if cost is None else _Spent(tokens, cost)
+        if cost is None or is_first or tokens == own_tokens:
+            return cost
+        if before is None or not tokens:
+            return None
+        goes_on = tokens >= before.output_tokens + own_tokens and cost >= before.cost_usd
+        return cost - before.cost_usd if goes_on else cost
+
+    def end_file(self) -> Iterator[tuple[Run, Place]]:
+        for work in self._open.values():
+            # Only the result line says how a run ended.
+            if work.run.status == "ok":
+                work.run.status = "unknown"
+        self._open, self._children, self._spent = {}, {}, {}
+        self._messages = Messages(has_output_tokens=False)
+        return self._lineage.drain()
+
+
+def _status(result: Json, so_far: Status) -> Status:
+    if so_far == "cancelled" or str(result.get("terminal_reason")).startswith("aborted"):
+        return "cancelled"
+    failed = is_set(result.get("is_error")) or str(result.get("subtype")).startswith("error")
+    return "error" if failed else "ok"

@@ -1,0 +1,1 @@
+"""The rollout files that Codex keeps under `~/.codex/sessions`."""

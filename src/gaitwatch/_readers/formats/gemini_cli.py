@@ -1,0 +1,206 @@
+"""The chats that Gemini CLI keeps under `~/.gemini/tmp`, as one object or as JSON Lines."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from gaitwatch._core.errors import RecordError
+from gaitwatch._core.names import as_key, as_label, as_name
+from gaitwatch._core.run import Call, Outcome, Run, Step
+from gaitwatch._core.signature import make_call
+from gaitwatch._core.times import parse_time
+from gaitwatch._core.transcript import result_text, text_of
+from gaitwatch._core.values import Json, as_count, as_object, dig, first, kind_of, objects
+from gaitwatch._readers.format import Format, Options, Place
+from gaitwatch._readers.lineage import Delegation, Lineage
+from gaitwatch._readers.notices import Notices
+from gaitwatch._readers.work import Gaps, Work, as_uuid
+
+_INJECTED = (
+    "<session_context>",
+    "<state_snapshot>",
+    "<hook_context>",
+    "System: ",
+    "This is the Gemini CLI.",
+    "I ran the following shell command:",
+)
+_AFTER_PROMPT = "--- Content from referenced files ---"
+_EXIT_CODE = re.compile(r"^Exit Code: -?[1-9]\d*$", re.MULTILINE)
+_DENIED = re.compile(r"denied by policy|Tool execution (?:denied|blocked)|User did not allow")
+_OUTCOMES: dict[str, Outcome] = {"success": "ok", "error": "error", "cancelled": "not_run"}
+
+
+@dataclass
+class _Reply:
+    work: Work
+    step: Step
+    has_spoken: bool = False
+
+
+class GeminiCli(Format):
+    name = "Gemini CLI logs"
+    is_log = True
+
+    def __init__(self, options: Options, notices: Notices) -> None:
+        super().__init__(options, notices)
+        self._lineage = Lineage("gemini-cli")
+        self._gaps = Gaps()
+        self._begin({})
+
+    def _begin(self, header: Json) -> None:
+        self._header = {key: value for key, value in header.items() if key != "messages"}
+        self._work: Work | None = None
+        # A message is written again whenever it changes. Only a reply's changes matter.
+        self._seen: dict[str, _Reply | None] = {}
+        self._lost_prompt = False
+
+    def recognises(self, record: Json) -> bool:
+        if "projectHash" in record:
+            return "sessionId" in record
+        return "$set" in record or record.get("type") == "gemini"
+
+    def add(self, record: Json, place: Place) -> tuple[()]:
+        if self._gaps.before(place) and self._work is not None:
+            self._lost_prompt = self._work.is_answered
+        if "sessionId" in record and "type" not in record:
+            if record["sessionId"] != self._header.get("sessionId"):
+                self._begin(record)
+            if not isinstance(messages := record.get("messages", []), list):
+                raise RecordError(f'"messages" is {kind_of(messages)}, expected a list')
+            self._add_all(messages, place)
+        elif "$set" in record:
+            # After a compression these are a summary, and history that is told again.
+            listed = objects(dig(record, "$set", "messages"))
+            self._add_all([m for m in listed if m.get("tokens") or self._work is None], place)
+        else:
+            self._add_message(record, place)
+        return ()
+
+    def _add_all(self, messages: list[object], place: Place) -> None:
+        for number, message in enumerate(messages, 1):
+            try:
+                if not isinstance(message, dict):
+                    raise RecordError(f"it is {kind_of(message)}, expected an object")
+                self._add_message(message, place.item(number))
+            except RecordError as error:
+                self.skip(place, f"message {number}: {error}")
+
+    def _add_message(self, message: Json, place: Place) -> None:
+        kind, key = message.get("type"), as_key(message.get("id")) or place.position
+        if kind == "gemini":
+            self._add_reply(key, message, place)
+        elif key not in self._seen:
+            self._seen[key] = None
+            if kind == "user":
+                self._add_prompt(message, place)
+            elif self._work is not None and self._work.run.status != "ok" and kind == "error":
+                self._work.run.status = "error"
+            elif self._work is not None and "equest cancelled" in text_of(message.get("content")):
+                self._work.run.status = "cancelled"
+                self._work.reach(message.get("timestamp"))
+        if self._work is not None:
+            self._work.see(message)
+
+    def _open(self, message: Json, place: Place) -> Work:
+        session = as_key(self._header.get("sessionId"))
+        work = Work(self, place, message.get("id"), message.get("timestamp"), session)
+        work.see(self._header)
+        if self._header.get("kind") == "subagent":
+            # Its file stands in a folder that is named after the session it worked for.
+            parent = as_uuid(place.file.path and place.file.path.absolute().parent.name)
+            work.run.depth, work.run.session = 1, parent or session
+            project = as_key(self._header.get("projectHash"))
+            work.links = [("agent", session), ("during", parent or project), ("session", parent)]
+        elif session:
+            self._lineage.offer(("session", session), Delegation(work, since=work.run.started_at))
+        self._work, self._lost_prompt = self._lineage.add(work), False
+        return work
+
+    def _add_prompt(self, message: Json, place: Place) -> None:
+        content = message.get("displayContent") or message.get("content")
+        text = text_of(content).partition(_AFTER_PROMPT)[0].strip()
+        if self._header.get("kind") == "subagent":
+            if self._work is None:
+                self._open(message, place)
+        elif not text.startswith(_INJECTED) and not _responses(content):
+            before = self._work
+            self._open(message, place).prompt(text, before)
+
+    def _add_reply(self, key: str, message: Json, place: Place) -> None:
+        listed = objects(message.get("toolCalls"))
+        calls = [self._call(entry) for entry in listed]
+        reply = self._seen[key] = self._seen.get(key) or self._new_reply(message, place)
+        work, step = reply.work, reply.step
+        step.calls = calls or step.calls
+        step.model, step.provider = as_name(message.get("model")) or step.model, "google"
+        if tokens := as_object(message.get("tokens")):
+            step.input_tokens = _sum(tokens, "input", "tool")
+            step.output_tokens = _sum(tokens, "output", "thoughts")
+            step.cached_tokens = as_count(tokens.get("cached"))
+        if not reply.has_spoken and text_of(message.get("content")):
+            reply.has_spoken = True
+            work.transcript.say(message["content"])
+        work.reach(message.get("timestamp"))
+        for entry in listed:
+            work.reach(entry.get("timestamp"))
+            self._offer(work, entry)
+        if step is work.run.steps[-1] and work.run.status != "cancelled":
+            # This is how a sub-agent answers.
+            is_done = any(c.tool == "complete_task" and c.outcome == "ok" for c in calls)
+            work.run.status = "ok" if is_done or not step.calls else "unknown"
+
+    def _new_reply(self, message: Json, place: Place) -> _Reply:
+        work = self._work
+        # Some versions write a reply's calls as a message of their own.
+        is_rest = message.get("toolCalls") and not (message.get("tokens") or message.get("content"))
+        if work is not None and is_rest and work.is_answered and not self._lost_prompt:
+            return _Reply(work, work.run.steps[-1])
+        if work is None or self._lost_prompt:
+            work = self._open(message, place)
+        work.run.status = "unknown"
+        return _Reply(work, work.transcript.step())
+
+    def _call(self, entry: Json) -> Call:
+        if (tool := as_name(entry.get("name"))) is None:
+            raise RecordError("a tool call has no name")
+        call = make_call(tool, entry.get("args"), content=self.options.content)
+        response = next(iter(_responses(entry.get("result"))), {})
+        text = result_text(first(response, "error", "output") or response or entry.get("result"))
+        call.outcome = _OUTCOMES.get(str(entry.get("status")), "unknown")
+        if call.outcome == "error" and _DENIED.search(text[:200]):
+            call.outcome = "not_run"
+        elif (
+            call.outcome == "ok" and tool == "run_shell_command" and _EXIT_CODE.search(text[-200:])
+        ):
+            call.outcome = "error"
+        if call.content is not None and entry.get("result") is not None:
+            call.content.result = text
+        return call
+
+    def _offer(self, work: Work, entry: Json) -> None:
+        agent = as_label(dig(entry, "resultDisplay", "agentName"))
+        if agent_id := as_key(entry.get("agentId")):
+            named = agent or as_label(dig(entry, "args", "agent_name") or entry.get("name"))
+            self._lineage.offer(("agent", agent_id), Delegation(work, named))
+        elif agent:
+            offer = Delegation(work, agent, work.run.started_at, parse_time(entry.get("timestamp")))
+            for scope in ("sessionId", "projectHash"):
+                self._lineage.offer(("during", as_key(self._header.get(scope))), offer)
+
+    def end_file(self) -> tuple[()]:
+        self._gaps = Gaps()
+        self._begin({})
+        return ()
+
+    def end_source(self) -> Iterator[tuple[Run, Place]]:
+        return self._lineage.drain()
+
+
+def _responses(parts: object) -> list[Json]:
+    found = (part.get("functionResponse") for part in objects(parts))
+    return [as_object(dig(response, "response")) for response in found if response]
+
+
+def _sum(tokens: Json, main: str, extra: str) -> int | None:
+    count = as_count(tokens.get(main))
+    return None if count is None else count + (as_count(tokens.get(extra)) or 0)
