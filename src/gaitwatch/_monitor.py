@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from gaitwatch._capture.active import ActiveRun
 from gaitwatch._capture.export import Export
@@ -12,6 +12,11 @@ from gaitwatch._core.containment import Guard, is_set
 from gaitwatch._core.events import Dispatcher, Listener
 from gaitwatch._core.extras import needs
 from gaitwatch.metrics import BehavioralMetrics, MetricsListener
+
+if TYPE_CHECKING:
+    from opentelemetry.sdk.trace import SpanProcessor
+
+    from gaitwatch._pipeline.span_processor import RunProcessor
 
 Client = TypeVar("Client")
 
@@ -47,6 +52,7 @@ class Monitor:
         with self._guard:
             wired += listeners
         self._recorder = Recorder(Dispatcher(wired, self._guard), labels)
+        self._processors: list[RunProcessor] = []
 
     def run(
         self,
@@ -76,12 +82,16 @@ class Monitor:
 
     def flush(self) -> None:
         """Return once every finished run has been written."""
+        for processor in self._processors:
+            processor.release()
         self._recorder.events.emit("flush")
 
     def close(self) -> None:
         """End the runs that are still open, with the status `unknown`, and flush."""
         with self._guard:
             self._recorder.abandon()
+        for processor in self._processors:
+            processor.release(everything=True)
         self.flush()
 
     def __enter__(self) -> Self:
@@ -89,6 +99,30 @@ class Monitor:
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         self.close()
+
+    def span_processor(
+        self,
+        *,
+        keep: Iterable[str] = (),
+        fields: Mapping[str, str] | None = None,
+        timeout: float = 900,
+        max_spans: int = 100_000,
+    ) -> "SpanProcessor":
+        """A processor for a `TracerProvider`, which records the agents that its spans show.
+
+        `keep` names attributes to take as labels, and `fields` maps a run's field to an attribute.
+        A trace is reported when its last span ends, after `timeout` seconds without a span, or
+        when more than `max_spans` are waiting.
+        """
+        with needs("span_processor", "'gaitwatch[otel]'"):
+            from gaitwatch._pipeline.span_processor import RunProcessor
+
+        recorder = self._recorder if self._is_on else None
+        made = RunProcessor(
+            recorder, keep=keep, fields=fields, timeout=timeout, max_spans=max_spans
+        )
+        self._processors.append(made)
+        return made
 
     def instrument_openai(self, client: Client, *, agent: str = "openai") -> Client:
         """Record an OpenAI client's model calls, and return it.

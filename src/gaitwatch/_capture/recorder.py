@@ -2,7 +2,7 @@
 
 import os
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -23,6 +23,10 @@ class Recorder:
         self._labels: dict[str, str] = {}
         with self.guard:
             self._labels = self.clean_labels(labels)
+
+    @property
+    def wants_content(self) -> bool:
+        return self.events.wants_content or bool(taps)
 
     def start(
         self,
@@ -49,14 +53,21 @@ class Recorder:
             steps=[],
             gates=[],
         )
-        content = self.events.wants_content or bool(taps)
-        recording = Recording(run, self.events, self._forget, content=content)
+        recording = Recording(run, self.events, self._forget, content=self.wants_content)
         for tap in tuple(taps):
             tap.recordings.append(recording)
         self.open[run.id] = recording
         self.abandon(keep=MAX_OPEN_RUNS)
         self.events.emit("on_run_start", run)
         return recording
+
+    def replay(self, runs: Iterable[Run]) -> None:
+        """Report runs that were recorded elsewhere in this process, and have ended."""
+        for run in runs:
+            run.labels = {**self._labels, **run.labels}
+            for tap in tuple(taps):
+                tap.replayed.append(run)
+            self.events.replay(run)
 
     def abandon(self, keep: int = 0) -> None:
         """End the oldest open runs until `keep` are left."""

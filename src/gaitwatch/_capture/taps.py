@@ -15,12 +15,13 @@ class Tap:
 
     def __init__(self) -> None:
         self.recordings: list[Recording] = []
+        self.replayed: list[Run] = []
         self._stray: Recording | None = None
         self._lock = threading.Lock()
 
     @property
     def runs(self) -> list[Run]:
-        return [recording.run for recording in self.recordings]
+        return [*(recording.run for recording in self.recordings), *self.replayed]
 
     def stray(self) -> Recording:
         with self._lock:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple
+from typing import BinaryIO, ClassVar, NamedTuple
 
 from gaitwatch._core.errors import InputError
 from gaitwatch._core.names import digest, printable
@@ -56,6 +56,14 @@ class Format:
 
     def add(self, record: Json, place: Place) -> Iterable[tuple[Run, Place]]:
         """The runs that `record` completes. Raises `RecordError` if it is broken."""
+        raise NotImplementedError
+
+    def recognises_bytes(self, head: bytes) -> bool:
+        """Whether a file that starts so is in a binary form of this format."""
+        return False
+
+    def add_bytes(self, head: bytes, stream: BinaryIO, place: Place) -> None:
+        """Take in a whole binary file. Its runs come from `end_source`."""
         raise NotImplementedError
 
     def end_file(self) -> Iterable[tuple[Run, Place]]:

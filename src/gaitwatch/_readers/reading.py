@@ -113,7 +113,10 @@ class Reading:
     def _file(self, file: File) -> Iterator[Run]:
         try:
             with open_stream(file, self._on_read) as (head, stream):
-                if b"\0" in head[:512] and not head.lstrip().startswith((b"{", b"[")):
+                if binary := next((f for f in self._formats if f.recognises_bytes(head)), None):
+                    if self._share.number == 0:
+                        binary.add_bytes(head, stream, Place(file, "", 1, "1"))
+                elif b"\0" in head[:512] and not head.lstrip().startswith((b"{", b"[")):
                     self._pass_over(file, "it is a binary file, not JSON", is_data=False)
                 else:
                     found = records.split(stream)

@@ -69,6 +69,8 @@ def _wide_encoding(head: bytes) -> str | None:
     for mark, encoding in _MARKS:
         if head.startswith(mark):
             return encoding
+    if b"\x12" in head and head[4:5] == b"\n":
+        return None  # The length before a protobuf message has zeros in it too.
     # JSON opens with ASCII, so without a mark UTF-16 shows as every other byte being zero.
     zeros = "".join("x" if byte else "0" for byte in head[:4])
     return {"x0x0": "utf-16-le", "0x0x": "utf-16-be"}.get(zeros)

@@ -1,0 +1,126 @@
+"""OTLP as protobuf: one request, or the Collector's requests with a length before each."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, BinaryIO, Literal
+
+from gaitwatch._core.errors import RecordError
+from gaitwatch._core.values import Json
+from gaitwatch._readers.records import MAX_RECORD_BYTES
+from gaitwatch._readers.spans.containers.raw import NO_IDS, Raw, RawLog, RawSpan, as_nanoseconds
+
+Signal = Literal["traces", "logs"]
+
+_PREFIX = 4
+_TOO_LARGE = f"the request is larger than {MAX_RECORD_BYTES >> 20} MiB"
+
+
+def recognises(head: bytes) -> bool:
+    return _opens_request(head) or _is_framed(head)
+
+
+def _is_framed(head: bytes) -> bool:
+    return int.from_bytes(head[:_PREFIX]) <= MAX_RECORD_BYTES and _opens_request(head[_PREFIX:])
+
+
+def _opens_request(head: bytes) -> bool:
+    """Field 1, a length, then field 1 or 2. Text can start so, but never holds field 2's tag."""
+    if not head.startswith(b"\n") or b"\x12" not in head:
+        return False
+    after = next((i + 1 for i, byte in enumerate(head[:6]) if i and byte < 0x80), 0)
+    return after > 0 and head[after : after + 1] in (b"\n", b"\x12")
+
+
+def requests(head: bytes, stream: BinaryIO) -> Iterator[bytes]:
+    """The requests in a file. Raises `RecordError` where the rest of it is lost."""
+    # A request's first four bytes would be a length of over 160 MiB.
+    if _opens_request(head):
+        if len(data := stream.read(MAX_RECORD_BYTES + 1)) > MAX_RECORD_BYTES:
+            raise RecordError(_TOO_LARGE)
+        yield data
+        return
+    while prefix := stream.read(_PREFIX):
+        if (size := int.from_bytes(prefix)) > MAX_RECORD_BYTES:
+            raise RecordError(_TOO_LARGE)
+        if len(prefix) < _PREFIX or len(data := stream.read(size)) < size:
+            raise RecordError("the protobuf is cut off")
+        yield data
+
+
+def read(data: bytes, signal: Signal | None = None) -> Iterator[Raw]:
+    """Nothing in a request says which signal it holds, so without `signal` both are tried."""
+    from google.protobuf.message import DecodeError
+    from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
+    from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
+
+    if signal != "logs":
+        try:
+            traces = TracesData.FromString(data).resource_spans
+        except (DecodeError, UnicodeDecodeError):
+            pass
+        else:
+            spans = (span for batch in traces for part in batch.scope_spans for span in part.spans)
+            if signal or any(span.trace_id for span in spans):
+                return _spans(traces)
+    if signal != "traces":
+        try:
+            return _logs(LogsData.FromString(data).resource_logs)
+        except (DecodeError, UnicodeDecodeError):
+            pass
+    raise RecordError(f"not valid OTLP protobuf of {signal or 'traces or logs'}, or cut off")
+
+
+def _id(value: bytes) -> str | None:
+    return value.hex() if any(value) else None
+
+
+def _spans(batches: Iterable[Any]) -> Iterator[Raw]:
+    for batch in batches:
+        resource = _attributes(batch.resource.attributes)
+        for scoped in batch.scope_spans:
+            scope = scoped.scope.name
+            for span in scoped.spans:
+                trace, own, status = _id(span.trace_id), _id(span.span_id), span.status
+                if trace is None or own is None:
+                    yield RecordError(NO_IDS)
+                    continue
+                yield RawSpan(
+                    trace=trace,
+                    id=own,
+                    parent=_id(span.parent_span_id),
+                    name=span.name,
+                    start=as_nanoseconds(span.start_time_unix_nano),
+                    end=as_nanoseconds(span.end_time_unix_nano),
+                    attributes=_attributes(span.attributes),
+                    resource=resource,
+                    events=[(event.name, _attributes(event.attributes)) for event in span.events],
+                    failed=status.code == 2,
+                    message=status.message,
+                    scope=scope,
+                    dropped=span.dropped_attributes_count > 0,
+                )
+
+
+def _logs(batches: Iterable[Any]) -> Iterator[Raw]:
+    for log in (log for batch in batches for part in batch.scope_logs for log in part.log_records):
+        if (trace := _id(log.trace_id)) and (own := _id(log.span_id)):
+            yield RawLog(
+                trace=trace,
+                id=own,
+                name=log.event_name,
+                time=as_nanoseconds(log.time_unix_nano or log.observed_time_unix_nano),
+                attributes=_attributes(log.attributes),
+                body=_value(log.body),
+            )
+
+
+def _attributes(pairs: Iterable[Any]) -> Json:
+    return {pair.key: (value := pair.value).string_value or _value(value) for pair in pairs}
+
+
+def _value(tagged: Any) -> Any:
+    tag = tagged.WhichOneof("value")
+    if tag == "array_value":
+        return [_value(item) for item in tagged.array_value.values]
+    if tag == "kvlist_value":
+        return _attributes(tagged.kvlist_value.values)
+    return None if tag in (None, "bytes_value") else getattr(tagged, tag)

@@ -1,0 +1,107 @@
+"""Fills in a neutral span. This is where content turns into hashes, for every dialect."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from gaitwatch._core.names import as_key, as_label, as_name, case_of
+from gaitwatch._core.run import Call, CallContent
+from gaitwatch._core.signature import make_call
+from gaitwatch._core.transcript import result_text
+from gaitwatch._core.values import as_count, embedded
+from gaitwatch._readers.spans.containers.raw import Attributes
+from gaitwatch._readers.spans.span import Request, Span
+
+_REDACTED = ("__REDACTED__", "<elided>", "[REDACTED]", "REDACTED")
+_ASKS_TOOLS = ("tool", "function_call")
+
+
+class Asked(NamedTuple):
+    """A request for a tool, as a dialect spells it."""
+
+    id: object
+    name: object
+    arguments: object
+    hosted: bool = False
+
+
+def pick(attributes: Attributes, *keys: str) -> Any:
+    """The first of `keys` that has a value."""
+    for key in keys:
+        if (value := attributes.get(key)) is not None and value != "":
+            return value
+    return None
+
+
+def shown(value: Any) -> Any:
+    """`value`, unless it only stands for content that was withheld."""
+    is_withheld = isinstance(value, str) and (value in _REDACTED or value.startswith("[Scrubbed "))
+    return None if is_withheld else value
+
+
+def numbered(attributes: Attributes, prefix: str) -> list[dict[str, Any]]:
+    """A list that was flattened into keys such as `prefix` + `0.role`."""
+    items: dict[int, dict[str, Any]] = {}
+    for key, value in attributes.items():
+        if key.startswith(prefix):
+            number, _, rest = key[len(prefix) :].partition(".")
+            if number.isdecimal() and len(number) < 10:
+                items.setdefault(int(number), {})[rest] = value
+    return [items[number] for number in sorted(items)]
+
+
+class Draft:
+    def __init__(self, span: Span, *, content: bool) -> None:
+        self.span = span
+        self.content = content
+
+    def agent(self, name: object) -> None:
+        self.span.kind, self.span.name = "agent", as_name(name)
+
+    def model(self, name: object, provider: object) -> None:
+        self.span.model = self.span.model or as_name(name)
+        self.span.provider = self.span.provider or as_label(provider)
+
+    def usage(
+        self, prompt: object, output: object, read: object, written: object, total: object
+    ) -> None:
+        span, sent, made = self.span, as_count(prompt), as_count(output)
+        if span.input_tokens is not None or (sent is None and made is None):
+            return
+        cached = (as_count(read) or 0) + (as_count(written) or 0)
+        # Some pass on Anthropic's and Bedrock's count, which leaves the cached tokens out.
+        if sent is not None and (cached > sent or as_count(total) == sent + (made or 0) + cached):
+            sent = as_count(sent + cached)
+        span.input_tokens, span.cached_tokens, span.output_tokens = sent, as_count(read), made
+
+    def finish(self, reasons: object) -> None:
+        reasons = embedded(reasons)
+        for reason in reasons if isinstance(reasons, list) else [reasons]:
+            if isinstance(reason, str) and reason.lower().startswith(_ASKS_TOOLS):
+                self.span.asks_tools = True
+
+    def opening(self, text: object) -> None:
+        if self.span.opening is None and isinstance(text := shown(text), str) and text.strip():
+            self.span.opening = case_of(text)
+            if self.content:
+                self.span.asked = text
+
+    def reply(self, asked: Iterable[Asked], text: object = None) -> None:
+        """The model's reply is known. If a request has lost its name, its requests are not."""
+        if self.content and isinstance(text := shown(text), str) and text:
+            self.span.said = text
+        requests = []
+        for each in asked:
+            if (tool := as_name(shown(each.name))) is None:
+                return
+            call = make_call(tool, shown(each.arguments), content=self.content)
+            requests.append(Request(call, as_key(each.id), each.hosted))
+        if requests or not (self.span.asks_tools or self.span.dropped):
+            self.span.requests = requests
+
+    def tool(self, name: object, call_id: object, arguments: object, result: object) -> Call:
+        call = make_call(as_name(name) or "tool", shown(arguments), content=self.content)
+        if self.content and shown(result) is not None:
+            call.content = call.content or CallContent()
+            call.content.result = result_text(result)
+        self.span.kind, self.span.call, self.span.call_id = "tool", call, as_key(call_id)
+        return call

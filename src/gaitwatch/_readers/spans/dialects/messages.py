@@ -1,0 +1,93 @@
+"""Reads the messages that spans carry as JSON, in the conventions' form or a provider's."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from gaitwatch._core.values import NOT_JSON, Json, as_object, embedded, first, objects
+from gaitwatch._readers.spans.dialects.draft import Asked, Draft, shown
+
+_CALL_TYPES = ("tool_call", "tool-call", "tool_use", "function_call")
+_HOSTED_TYPES = ("server_tool_call", "server_tool_use", "mcp_tool_use")
+_TEXT_TYPES = (None, "text", "input_text", "output_text")
+_HUMAN = ("user", "human")
+
+
+class _Speaker(msgspec.Struct):
+    role: Any = None
+
+
+_split = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_speaker = msgspec.json.Decoder(_Speaker).decode
+
+
+def _parts(message: Json) -> list[Any]:
+    parts = first(message, "parts", "content")
+    return parts if isinstance(parts, list) else [parts]
+
+
+def text_in(message: Json) -> str:
+    texts = (
+        first(part, "text", "content")
+        if isinstance(part, dict) and part.get("type") in _TEXT_TYPES and not part.get("thought")
+        else part
+        for part in _parts(message)
+    )
+    return "\n".join(text for text in texts if isinstance(text, str) and shown(text))
+
+
+def latest_request(messages: object) -> str | None:
+    """What a person said last. Earlier turns belong to earlier runs of the session."""
+    for message in _from_the_end(messages):
+        if message.get("role") in _HUMAN and (text := text_in(message)):
+            return text
+    return None
+
+
+def _from_the_end(messages: object) -> Iterator[Json]:
+    if not isinstance(messages, str):
+        yield from (as_object(embedded(each)) for each in reversed(_as_list(messages)))
+        return
+    try:
+        # Prompts are long, and only a person's messages are worth decoding.
+        for raw in reversed(_split(messages)):
+            if _speaker(raw).role in _HUMAN:
+                yield msgspec.json.decode(raw)
+    except NOT_JSON:
+        yield from reversed(objects(embedded(messages)))
+
+
+def _as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def read_reply(draft: Draft, messages: object) -> None:
+    """Take requests from output messages. Text that is cut off leaves them unknown."""
+    found = objects([embedded(each) for each in _as_list(embedded(messages))])
+    if not found:
+        return
+    for message in found:
+        draft.finish(message.get("finish_reason"))
+    asked = [each for message in found for each in _requests(message)]
+    text = "\n".join(filter(None, map(text_in, found))) if draft.content else None
+    draft.reply(asked, text)
+
+
+def _requests(message: Json) -> Iterator[Asked]:
+    for call in objects(message.get("tool_calls")):
+        function = as_object(call.get("function")) or call
+        yield Asked(call.get("id"), function.get("name"), function.get("arguments"))
+    for part in objects(_parts(message)):
+        kind = part.get("type")
+        if use := as_object(part.get("toolUse")):
+            yield Asked(use.get("toolUseId"), use.get("name"), use.get("input"))
+        elif use := as_object(first(part, "function_call", "functionCall")):
+            yield Asked(use.get("id"), use.get("name"), use.get("args", {}))
+        elif kind in _CALL_TYPES or kind in _HOSTED_TYPES:
+            yield Asked(
+                first(part, "call_id", "id", "toolCallId"),
+                first(part, "name", "toolName"),
+                first(part, "arguments", "input", "args"),
+                kind in _HOSTED_TYPES or part.get("builtin") is True,
+            )

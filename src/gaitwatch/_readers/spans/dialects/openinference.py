@@ -1,0 +1,193 @@
+"""OpenInference, and how its LangChain, OpenAI Agents and smolagents instrumentations bend it."""
+
+import re
+
+from gaitwatch._core.names import as_name
+from gaitwatch._core.run import Gate
+from gaitwatch._core.values import Json, as_amount, as_object, dig, embedded, objects
+from gaitwatch._readers.spans.containers.raw import Attributes, RawSpan, as_text
+from gaitwatch._readers.spans.dialects import genai
+from gaitwatch._readers.spans.dialects.draft import Asked, Draft, numbered, pick, shown
+from gaitwatch._readers.spans.dialects.messages import latest_request
+
+_FRAMEWORKS = re.compile(r"langchain|openai_agents|smolagents|google_adk|claude_agent|pydantic")
+_TRIPWIRE = re.compile(r"Guardrail tripwire triggered(?:.*?'guardrail': '([^']+)')?")
+# LangGraph pauses and hands over by raising these.
+_NO_FAILURES = ("GraphInterrupt", "NodeInterrupt", "ParentCommand")
+_OUTPUT_GIVEN = "Returning structured response"
+_OUTPUT_REFUSED = re.compile(r"Failed to parse structured output for tool '([\w-]{1,64})'")
+_DECISIONS = {"approve": "approved", "reject": "rejected", "edit": "revised"}
+_NOT_APPROVED = "Tool execution was not approved."
+
+
+def read(raw: RawSpan, draft: Draft) -> bool:
+    held, span = raw.attributes, draft.span
+    kind = as_text(held.get("openinference.span.kind")).upper()
+    # When a span is over its limit, the kind can be among what is lost.
+    kind = kind or ("LLM" if "llm.model_name" in held and raw.dropped else "")
+    if not kind:
+        return False
+    metadata = as_object(embedded(held.get("metadata")))
+    is_langchain = "langchain" in raw.scope or not {"langgraph_node", "lc_agent_name"}.isdisjoint(
+        metadata
+    )
+    span.kind, span.owner = "part", as_name(metadata.get("lc_agent_name"))
+    if raw.failed and raw.message.startswith(_NO_FAILURES):
+        span.status = "ok"
+    if kind == "LLM":
+        _model(raw, draft)
+    elif kind == "TOOL":
+        _tool(raw, draft, metadata)
+    elif kind == "GUARDRAIL":
+        span.kind, span.name = "guardrail", as_name(raw.name)
+    elif is_langchain:
+        # Its AGENT kind only says that the name has "agent" in it.
+        _chain(raw, draft, is_node=metadata.get("langgraph_node") == raw.name)
+    elif kind == "AGENT":
+        _agent(raw, draft)
+    if tripwire := _TRIPWIRE.match(raw.message):
+        span.gates.append(Gate("guardrail", as_name(tripwire[1]), "fail"))
+    return True
+
+
+def _agent(raw: RawSpan, draft: Draft) -> None:
+    held, span = raw.attributes, draft.span
+    name = pick(held, "agent.name", "graph.node.id", "gen_ai.agent.name", "agent_name")
+    # The OpenAI Agents SDK's trace is an AGENT span too, under any name that the user likes.
+    if name is None and ("openai_agents" in raw.scope or raw.name == "Agent workflow"):
+        span.kind = "other"
+        return
+    bracketed = re.fullmatch(r"agent_run \[(.+)\]", raw.name)
+    draft.agent(name or (bracketed[1] if bracketed else raw.name.removesuffix(".run")))
+    is_known = "graph.node.id" in held or "smolagents.max_steps" in held
+    span.shows_tools = bool(_FRAMEWORKS.search(raw.scope) or (is_known and not raw.scope))
+    span.handed_from = as_name(held.get("graph.node.parent_id"))
+    _usage(held, draft)
+    request = embedded(held.get("input.value"))
+    draft.opening(request.get("task") if isinstance(request, dict) else request)
+
+
+def _chain(raw: RawSpan, draft: Draft, *, is_node: bool) -> None:
+    held, span = raw.attributes, draft.span
+    span.shows_tools = True
+    if span.owner and span.owner == as_name(raw.name) and not is_node:
+        draft.agent(span.owner)
+    given, made = as_text(held.get("input.value")), as_text(held.get("output.value"))
+    if span.kind == "agent":
+        draft.opening(_latest_request(as_object(embedded(given)).get("messages")))
+    if '"resume"' in given[:200] and not is_node:
+        for decision in objects(dig(embedded(given), "resume", "decisions")):
+            if outcome := _DECISIONS.get(as_text(decision.get("type"))):
+                span.gates.append(Gate("review", "review", outcome))
+    names = set(_OUTPUT_REFUSED.findall(made))
+    if _OUTPUT_GIVEN in made:
+        names |= _output_tools(embedded(made))
+    span.output_tools = sorted(names)
+
+
+def _latest_request(messages: object) -> str | None:
+    """From a graph's input, which outlasts the limit that cuts a model span's messages short."""
+    plain = []
+    for each in messages if isinstance(messages, list) else ():
+        if isinstance(each, list) and len(each) == 2:
+            plain.append({"role": each[0], "content": each[1]})
+        elif isinstance(each, dict):
+            plain.append({"role": each.get("type"), **(as_object(each.get("data")) or each)})
+    return latest_request(plain)
+
+
+def _output_tools(state: object) -> set[str]:
+    """The tools that LangChain itself answered for, wherever the state keeps its messages."""
+    names, stack = set(), [state]
+    while stack:
+        value = stack.pop()
+        if isinstance(value, list):
+            stack += value
+        elif isinstance(value, dict):
+            stack += value.values()
+            is_output = as_text(value.get("content")).startswith(_OUTPUT_GIVEN)
+            if is_output and "tool_call_id" in value and (name := as_name(value.get("name"))):
+                names.add(name)
+    return names
+
+
+def _tool(raw: RawSpan, draft: Draft, metadata: Json) -> None:
+    held, span = raw.attributes, draft.span
+    name = pick(held, "tool.name", "gen_ai.tool.name")
+    if name is None and raw.name.startswith("handoff"):
+        span.kind, span.name = "handoff", as_name(raw.name.partition(" to ")[2])
+        return
+    if name in ("(merged tools)", "(merged)"):
+        return
+    given, result = held.get("input.value"), held.get("output.value")
+    call_id = pick(held, "tool.id", "tool_call.id", "gen_ai.tool.call.id")
+    call = draft.tool(
+        name or raw.name, call_id or metadata.get("lc_tool_call_id"), _arguments(given), result
+    )
+    if call.shape and "$" in call.shape:
+        # LangChain writes a lone argument without its name, which is no change of shape.
+        call.shape = None
+    if result == _NOT_APPROVED:
+        span.gates.append(Gate("review", "review", "rejected"))
+    if result == _NOT_APPROVED or raw.message.startswith(_NO_FAILURES[:2]):
+        call.outcome = "not_run"
+    can_pause = not (raw.failed or raw.dropped) and ("openai_agents" in raw.scope or not raw.scope)
+    span.lacks_result = can_pause and result is None and shown(given) is not None
+
+
+def _arguments(given: object) -> object:
+    if isinstance(given, str) and '"kwargs"' in given:
+        # smolagents records how its wrapper was called.
+        wrapped = as_object(embedded(given))
+        if "args" in wrapped and isinstance(wrapped.get("kwargs"), dict):
+            return wrapped["kwargs"] if not wrapped["args"] else wrapped
+    return given
+
+
+def _usage(held: Attributes, draft: Draft) -> None:
+    draft.usage(
+        held.get("llm.token_count.prompt"),
+        held.get("llm.token_count.completion"),
+        held.get("llm.token_count.prompt_details.cache_read"),
+        held.get("llm.token_count.prompt_details.cache_write"),
+        held.get("llm.token_count.total"),
+    )
+    draft.span.cost_usd = as_amount(held.get("llm.cost.total"))
+
+
+def _model(raw: RawSpan, draft: Draft) -> None:
+    held = raw.attributes
+    draft.span.kind = "model"
+    draft.model(held.get("llm.model_name"), pick(held, "llm.provider", "llm.system"))
+    _usage(held, draft)
+    draft.finish(held.get("llm.finish_reason"))
+    # This instrumentation leaves out arguments that are empty.
+    omitted = "{}" if "openai_agents" in raw.scope and not raw.dropped else None
+    if messages := numbered(held, "llm.output_messages."):
+        asked = [
+            Asked(
+                call.get("tool_call.id"),
+                call.get("tool_call.function.name"),
+                call.get("tool_call.function.arguments", omitted),
+            )
+            for message in messages
+            for call in numbered(message, "message.tool_calls.")
+        ]
+        asked += [
+            Asked(None, name, message.get("message.function_call_arguments_json"))
+            for message in messages
+            if (name := message.get("message.function_call_name"))
+        ]
+        draft.reply(asked, "\n".join(filter(None, map(_text, messages))) if draft.content else None)
+    for message in () if raw.dropped else reversed(numbered(held, "llm.input_messages.")):
+        if message.get("message.role") == "user" and "message.tool_call_id" not in message:
+            draft.opening(_text(message))
+            if draft.span.opening:
+                break
+    genai.read_model(raw, draft)
+
+
+def _text(message: Json) -> str:
+    blocks = (each.get("message_content.text") for each in numbered(message, "message.contents."))
+    whole = as_text(shown(message.get("message.content")))
+    return whole or "\n".join(text for text in blocks if isinstance(text, str) and shown(text))

@@ -1,0 +1,67 @@
+"""OpenLLMetry: flattened prompts and completions, and the spans of Traceloop's decorators."""
+
+from gaitwatch._core.values import Json, as_object, embedded, objects
+from gaitwatch._readers.spans.containers.raw import RawSpan
+from gaitwatch._readers.spans.dialects import genai
+from gaitwatch._readers.spans.dialects.draft import Asked, Draft, numbered, pick
+from gaitwatch._readers.spans.dialects.messages import text_in
+
+_FLATTENED = ("gen_ai.prompt.0.role", "gen_ai.completion.0.role", "gen_ai.completion.0.content")
+
+
+def read(raw: RawSpan, draft: Draft) -> bool:
+    held = raw.attributes
+    request, kind = held.get("llm.request.type"), held.get("traceloop.span.kind")
+    if request in ("chat", "completion") or any(key in held for key in _FLATTENED):
+        is_embedding = request not in (None, "chat", "completion")
+        if not is_embedding and genai.kind_of(raw) in ("model", None):
+            _model(raw, draft)
+            return True
+        return is_embedding
+    if request is not None:
+        return True
+    if kind is None or genai.kind_of(raw) not in (None, "model") or "gen_ai.operation.name" in held:
+        return False
+    name = pick(held, "traceloop.entity.name") or raw.name.removesuffix(f".{kind}")
+    if kind == "agent":
+        genai.read_as("agent", raw, draft)
+        draft.agent(draft.span.name or name)
+    elif kind == "tool":
+        arguments = _arguments(held.get("traceloop.entity.input"))
+        draft.tool(name, None, arguments, held.get("traceloop.entity.output"))
+    return kind in ("agent", "tool")
+
+
+def _arguments(given: object) -> object:
+    wrapped = as_object(embedded(given))
+    if "inputs" in wrapped and "input_str" in wrapped:
+        return wrapped["inputs"]
+    return wrapped["kwargs"] if "kwargs" in wrapped and wrapped.get("args") == [] else given
+
+
+def _model(raw: RawSpan, draft: Draft) -> None:
+    held = raw.attributes
+    replies = numbered(held, "gen_ai.completion.")
+    for reply in replies:
+        draft.finish(reply.get("finish_reason"))
+    asked = [
+        Asked(call.get("id"), pick(call, "name", "function.name"), _given(call))
+        for reply in replies
+        for call in numbered(reply, "tool_calls.")
+    ]
+    # With content off, a completion still has its role and finish reason.
+    if asked or any("content" in reply for reply in replies):
+        draft.reply(asked, "\n".join(filter(None, map(_text, replies))) if draft.content else None)
+    for message in reversed(numbered(held, "gen_ai.prompt.")):
+        if message.get("role") == "user" and draft.span.opening is None:
+            draft.opening(_text(message))
+    genai.read_as("model", raw, draft)
+
+
+def _given(call: Json) -> object:
+    return call.get("arguments", call.get("function.arguments"))
+
+
+def _text(message: Json) -> str:
+    content = message.get("content")
+    return text_in({"content": objects(embedded(content)) or content})

@@ -1,0 +1,92 @@
+"""From a request, in any container and dialect, to the neutral pieces of traces."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from gaitwatch._core.errors import RecordError
+from gaitwatch._core.values import Json, kind_of
+from gaitwatch._readers import records
+from gaitwatch._readers.format import Options
+from gaitwatch._readers.spans.containers import dumps, jaeger, otlp_json, otlp_protobuf
+from gaitwatch._readers.spans.containers.otlp_protobuf import Signal
+from gaitwatch._readers.spans.containers.raw import Raw, RawLog, RawSpan
+from gaitwatch._readers.spans.dialects import DIALECTS, genai
+from gaitwatch._readers.spans.dialects.draft import Draft
+from gaitwatch._readers.spans.span import Span
+from gaitwatch._readers.spans.statements import Statements
+
+_JSON_CONTAINERS = (
+    (otlp_json.recognises, otlp_json.read),
+    (jaeger.recognises, jaeger.read),
+    (dumps.recognises, dumps.read),
+)
+
+
+class Pieces(NamedTuple):
+    """What a request held, and for each span that is unusable, the cause."""
+
+    spans: list[Span]
+    rejected: list[str]
+
+
+def from_protobuf(
+    data: bytes, signal: Signal | None = None, options: Options | None = None
+) -> Pieces:
+    """The pieces in one OTLP request. Raises `RecordError` if it cannot be decoded."""
+    return Mapper(options or Options()).pieces(otlp_protobuf.read(data, signal))
+
+
+def from_json(data: bytes, options: Options | None = None) -> Pieces:
+    """The pieces in one OTLP request. Raises `RecordError` if it cannot be decoded."""
+    request = records.decode(data)
+    if not isinstance(request, dict):
+        raise RecordError(f"the request is {kind_of(request)}, expected an object")
+    # OTLP ignores unknown fields, so any other object is an empty request.
+    return Mapper(options or Options()).pieces(raw_in(request) or ())
+
+
+def raw_in(record: Json) -> Iterable[Raw] | None:
+    """The spans and log records in `record`, or None if it is no container of them."""
+    return next((read(record) for fits, read in _JSON_CONTAINERS if fits(record)), None)
+
+
+class Mapper:
+    def __init__(self, options: Options) -> None:
+        self.statements = Statements(options)
+        self._content = options.content
+
+    def pieces(self, found: Iterable[Raw]) -> Pieces:
+        pieces = Pieces([], [])
+        try:
+            for raw in found:
+                if isinstance(raw, RawSpan):
+                    pieces.spans.append(self.span(raw))
+                elif isinstance(raw, RecordError):
+                    pieces.rejected.append(str(raw))
+                elif log := self._log(raw):
+                    pieces.spans.append(log)
+        except RecursionError:
+            raise RecordError(records.TOO_DEEP) from None
+        return pieces
+
+    def span(self, raw: RawSpan) -> Span:
+        span = Span(
+            trace=raw.trace,
+            id=raw.id,
+            parent=raw.parent,
+            start=raw.start,
+            end=raw.end,
+            status="error" if raw.failed else "ok",
+            dropped=raw.dropped,
+        )
+        draft = Draft(span, content=self._content)
+        for read in DIALECTS:
+            if read(raw, draft):
+                break
+        self.statements.apply(raw, span)
+        return span
+
+    def _log(self, raw: RawLog) -> Span | None:
+        span = Span(trace=raw.trace, id=raw.id, kind="log", start=raw.time)
+        is_known = genai.read_log(raw, Draft(span, content=self._content))
+        return span if is_known else None
