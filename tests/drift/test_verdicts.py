@@ -8,10 +8,9 @@ from msgspec.structs import replace
 
 import gaitwatch
 from gaitwatch import Call, Run, Step
-from gaitwatch._drift.compare import compare_rows, sides_by_source
+from gaitwatch._drift.compare import compare_sides, in_memory
 from gaitwatch._drift.part import Part
 from gaitwatch._drift.settings import Settings
-from gaitwatch._drift.table import Table
 from tests.support.runs import call, run_of, simulate, without
 
 
@@ -149,8 +148,8 @@ def test_a_sample_keeps_cases_together_and_rates_come_from_all_runs(cases):
         simulate(3000, seed, change, 0.5, case=lambda n: str(n % cases))
         for seed, change in ((1, None), (2, without("lookup")))
     ]
-    table = Table([[Part(settings).extend(side)] for side in sides])
-    comparison = compare_rows(table, sides_by_source(table), settings)
+    comparison = compare_sides([in_memory([Part(settings).extend(s)]) for s in sides], settings)
+    assert (comparison.matched_on, comparison.before.unmatched) == ("case", 0)
     assert 240 <= comparison.before.tested <= 360
     assert 240 <= comparison.after.tested <= 360
     using = sum(run.calls[0].tool == "lookup" for run in sides[1])

@@ -4,7 +4,6 @@ Content and origin are plain attributes rather than fields, so no encoder, copy 
 record can carry them along.
 """
 
-from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Any, Literal, NamedTuple, cast
@@ -114,8 +113,8 @@ class Run(Struct, kw_only=True, dict=True):
         """The `model` label, or else the model that took the most steps."""
         if label := self.labels.get("model"):
             return label
-        models = Counter(step.model for step in self.steps if step.model)
-        return models.most_common(1)[0][0] if models else None
+        models = [step.model for step in self.steps if step.model]
+        return max(dict.fromkeys(models), key=models.count, default=None)
 
 
 def iterations(run: Run) -> int | None:

@@ -11,7 +11,11 @@ from typing import NamedTuple
 
 from gaitwatch._core.run import Call, Run, iterations, stages
 
+# Stored beside the signals in a store. Raise it whenever a signal's definition changes.
+VERSION = 1
 NOVELTY_CAP = 1000
+# How many stages of a path are kept to show as an example.
+MAX_PATH = 200
 LOOP_LENGTHS = (3, 5)
 # Bounds the transitions between two wide parallel steps.
 _MAX_PARALLEL = 8
@@ -214,6 +218,11 @@ ASPECTS = (
 ASPECT_OF = {signal: number for number, aspect in enumerate(ASPECTS) for signal in aspect.signals}
 
 
+def aspect_bit(key: Key) -> int:
+    """The bit of `Measures.hidden` that makes this signal unknown; 0 for context."""
+    return 1 << ASPECT_OF[key[0]] if key[0] in ASPECT_OF else 0
+
+
 def path_of(run: Run) -> Path:
     """The tools of each stage, in order."""
     return tuple(
@@ -242,4 +251,4 @@ def measure(run: Run, polling: Collection[str] = ()) -> Measures:
         values["latency", None, None] = run.duration_ms
     for name, score in run.scores.items():
         values["score", None, name] = score
-    return Measures(values, seen, hidden, subject.path)
+    return Measures(values, seen, hidden, subject.path[:MAX_PATH])

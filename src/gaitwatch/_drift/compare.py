@@ -1,32 +1,32 @@
 """Compares two sets of runs."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from operator import methodcaller
 from statistics import NormalDist
 
 from gaitwatch._core.errors import InputError
 from gaitwatch._core.run import Run
 from gaitwatch._core.severity import SEVERITIES
-from gaitwatch._drift import findings, folding, permutation, wording
+from gaitwatch._drift import findings, folding, permutation, sampling, wording
+from gaitwatch._drift.attribution import attribute
 from gaitwatch._drift.group import Group
 from gaitwatch._drift.matching import NONE
 from gaitwatch._drift.mix import mix_shifts
 from gaitwatch._drift.notes import names, notes
 from gaitwatch._drift.part import Part
 from gaitwatch._drift.permutation import Scores, Verdict
+from gaitwatch._drift.population import InMemory, Population
 from gaitwatch._drift.profiles import profile
-from gaitwatch._drift.result import Comparison, Finding, MixShift, Side
-from gaitwatch._drift.sampling import one_per_session
+from gaitwatch._drift.result import Comparison, Finding, Side
+from gaitwatch._drift.sampling import Pair, Sample
 from gaitwatch._drift.settings import Settings
 from gaitwatch._drift.table import Table
+from gaitwatch._drift.totals import Census, add_up
 
 # Enough to find, four times in five, a rate that moves by 50 points.
 _RUNS_NEEDED = 30
 _POWER_Z = NormalDist().inv_cdf(0.8)
 _MOST_TRIFLES = 5
-
-# The numbers of a table's rows that are before, and those that are after.
-Sides = Sequence[list[int]]
 
 
 def compare(
@@ -63,29 +63,55 @@ def compare(
     for side in (before, after):
         if isinstance(side, str) or hasattr(side, "__fspath__"):
             raise TypeError("compare() takes runs, not a path: pass gaitwatch.read(path).")
-    table = Table([[Part(settings).extend(side)] for side in (before, after)])
-    return compare_rows(table, sides_by_source(table), settings)
+    return compare_sides([in_memory([Part(settings).extend(s)]) for s in (before, after)], settings)
 
 
-def sides_by_source(table: Table) -> Sides:
-    return [(table.source == source).nonzero()[0].tolist() for source in (0, 1)]
+def in_memory(parts: Sequence[Part]) -> Population:
+    rewrites = frozenset(name for part in parts for name in part.rewrites)
+    return Population([InMemory(Table.of(parts))], rewrites=rewrites)
 
 
-def compare_rows(table: Table, sides: Sides, settings: Settings) -> Comparison:
-    _check_match_field(table, sides, settings)
-    agents, remarks = _by_agent(table, sides, settings)
-    groups = [Group(table, agent, own, settings) for agent, own in agents.items() if all(own)]
-    groups.sort(key=lambda group: (-len(group.rows), group.agent or ""))
+def take_census(side: Population) -> Census:
+    return add_up(side.map(methodcaller("census"), side.shards))
+
+
+def compare_sides(
+    sides: Sequence[Population],
+    settings: Settings,
+    *,
+    censuses: Sequence[Census] = (),
+    over_time: bool = False,
+) -> Comparison:
+    """`over_time` says that the sides are two periods, so that a label may explain a change."""
+    censuses = censuses or [take_census(side) for side in sides]
+    comparison = _compare(sides, censuses, settings)
+    if over_time and comparison.findings:
+
+        def within(label: str, value: str) -> Comparison:
+            return compare_sides([side.narrow(label, value) for side in sides], settings)
+
+        comparison.attribution = list(attribute(comparison, censuses, within))
+    return comparison
+
+
+def _compare(
+    sides: Sequence[Population], censuses: Sequence[Census], settings: Settings
+) -> Comparison:
+    pairs, remarks = _pair_agents(censuses, settings)
+    samples = sampling.draw(sides, pairs, settings)
+    _check_match_field(samples, censuses, settings)
+    groups = [Group(pair, sample, settings) for pair, sample in zip(pairs, samples, strict=True)]
+    groups.sort(key=lambda group: (-sum(group.runs), group.agent or ""))
     scores = {group: permutation.score(group, settings) for group in groups if len(group.tested)}
     verdict = permutation.decide(list(scores.values()), settings.alpha) if scores else None
     profiles = [profile(g, scores[g].moves if g in scores else (), settings) for g in groups]
     before, after = (
         Side(
-            len(side),
-            len(side) - sum(group.matched[number] for group in groups),
+            runs,
+            runs - sum(group.matched[number] for group in groups),
             sum((entry.before, entry.after)[number].tested for entry in profiles),
         )
-        for number, side in enumerate(sides)
+        for number, runs in enumerate(sum(own.runs for own in c.values()) for c in censuses)
     )
     comparison = Comparison(
         verdict="not_enough_data",
@@ -95,7 +121,7 @@ def compare_rows(table: Table, sides: Sides, settings: Settings) -> Comparison:
         before=before,
         after=after,
         findings=[],
-        mix_shift=_mix(table, agents, groups, settings),
+        mix_shift=mix_shifts(censuses, groups, settings),
         agents=profiles,
     )
     weights = [g.weight for g, entry in zip(groups, profiles, strict=True) if entry.enough_data]
@@ -109,42 +135,46 @@ def compare_rows(table: Table, sides: Sides, settings: Settings) -> Comparison:
     else:
         comparison.runs_needed = _RUNS_NEEDED
     comparison.summary = wording.headline(comparison, profiles[0].strata if profiles else 0)
-    comparison.notes = [*remarks, *notes(comparison, table, groups, settings)]
+    comparison.notes = [
+        *remarks,
+        *notes(comparison, sides[0].rewrites | sides[1].rewrites, groups, settings),
+    ]
     return comparison
 
 
-def _check_match_field(table: Table, sides: Sides, settings: Settings) -> None:
+def _check_match_field(
+    samples: Sequence[Sample], censuses: Sequence[Census], settings: Settings
+) -> None:
     name = settings.match_on
-    if name is None or name == NONE:
+    if name is None or name == NONE or not samples:
         return
-    for word, side in zip(("before", "after"), sides, strict=True):
-        if side and all(table.rows[number].match is None for number in side):
-            raise InputError(f'no run {word} has a "{name}" to match on. {known_fields(table)}')
+    for number, word in enumerate(("before", "after")):
+        if all(row.match is None for sample in samples for row in sample.tables[number].rows):
+            labels = (
+                label for census in censuses for own in census.values() for label, _ in own.labels
+            )
+            raise InputError(f'no run {word} has a "{name}" to match on. {known_fields(labels)}')
 
 
-def known_fields(table: Table) -> str:
-    fields = ["agent", "task", "case", "session", "model", "folder", "file", *table.label_names]
-    return f"The fields are {', '.join(fields[:30])}."
+def known_fields(labels: Iterable[str]) -> str:
+    fields = dict.fromkeys(["agent", "task", "case", "session", "model", *sorted(set(labels))])
+    return f"The fields are {', '.join(list(fields)[:30])}; for files, also folder and file."
 
 
-def _by_agent(
-    table: Table, sides: Sides, settings: Settings
-) -> tuple[dict[str | None, Sides], list[str]]:
-    agents: dict[str | None, Sides] = defaultdict(lambda: ([], []))
-    for number, side in enumerate(sides):
-        for row in side:
-            agents[table.rows[row].agent][number].append(row)
-    only_before, only_after = (
-        sorted((agent for agent, own in agents.items() if not own[other]), key=str)
-        for other in (1, 0)
+def _pair_agents(censuses: Sequence[Census], settings: Settings) -> tuple[list[Pair], list[str]]:
+    before, after = censuses
+    gone, new = (
+        sorted(one.keys() - other.keys(), key=str) for one, other in (censuses, censuses[::-1])
     )
-    if len(agents) == 2 and len(only_before) == len(only_after) == 1:
-        remark = f"The agent is {names(only_before)} before and {names(only_after)} after."
-        return {only_after[0]: sides}, [remark] * (settings.split_on != "agent")
-    lonely = (("before", only_before), ("after", only_after))
-    return agents, [
-        f"Agents seen only {word}: {names(of)}." for word, of in lonely if of and all(sides)
+    if len(before) == len(after) == len(gone) == 1:
+        remark = f"The agent is {names(gone)} before and {names(new)} after."
+        pair = Pair((gone[0], new[0]), (before[gone[0]], after[new[0]]))
+        return [pair], [remark] * (settings.split_on != "agent")
+    pairs = [
+        Pair((a, a), (before[a], after[a])) for a in sorted(before.keys() & after.keys(), key=str)
     ]
+    lonely = (("before", gone), ("after", new)) if before and after else ()
+    return pairs, [f"Agents seen only {word}: {names(of)}." for word, of in lonely if of]
 
 
 def _findings(scores: Mapping[Group, Scores], verdict: Verdict, alpha: float) -> list[Finding]:
@@ -175,24 +205,3 @@ def _trifles(scores: Mapping[Group, Scores], alpha: float) -> list[Finding]:
     ]
     small.sort(key=lambda entry: folding.rank(entry[1]))
     return [findings.of_move(group, move) for group, move in small[:_MOST_TRIFLES]]
-
-
-def _mix(
-    table: Table, agents: Mapping[str | None, Sides], groups: Sequence[Group], settings: Settings
-) -> list[MixShift]:
-    independent = {
-        agent: [[table.rows[n] for n in one_per_session(table.rows, side)] for side in own]
-        for agent, own in agents.items()
-    }
-    by_agent = [[agent for agent, own in independent.items() for _ in own[n]] for n in (0, 1)]
-    shifts = mix_shifts("agent", None, by_agent, settings)
-    for group in groups:
-        own, on = independent[group.agent], group.matching.on
-        tasks = [[row.task for row in side] for side in own]
-        comparable = settings.split_on != "task" and all(map(any, tasks))
-        found = mix_shifts("task", group.agent, tasks, settings) if comparable else []
-        if not found and on not in ("task", NONE):
-            values = [[row.match or row.case for row in side] for side in own]
-            found = mix_shifts(on, group.agent, values, settings)
-        shifts += found
-    return shifts

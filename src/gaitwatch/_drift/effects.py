@@ -84,7 +84,7 @@ def severity(move: Move) -> Severity:
 
 def interval(group: Group, move: Move) -> tuple[float, float]:
     """95% bounds on after minus before, stretched to hold the change over all runs too."""
-    before, after = group.means[:, move.column]
+    before, after = group.means[move.column]
     low, high = sorted((move.change, float(after - before)))
     if not is_rate(move.key):
         return low - _Z_95 * move.error, high + _Z_95 * move.error

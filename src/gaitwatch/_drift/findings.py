@@ -17,7 +17,7 @@ _MOVERS = 5
 
 
 def of_move(group: Group, move: Move) -> Finding:
-    before, after = group.means[:, move.column].tolist()
+    before, after = group.means[move.column]
     low, high = effects.interval(group, move)
     return Finding(
         signal=move.signal,

@@ -5,11 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gaitwatch._core.signals import ASPECT_OF, ASPECTS, CONTEXT, ITERATIONS, QUANTITIES, Key
+from gaitwatch._core.signals import (
+    ASPECT_OF,
+    ASPECTS,
+    CONTEXT,
+    ITERATIONS,
+    QUANTITIES,
+    Key,
+    aspect_bit,
+)
 from gaitwatch._drift.matching import match
-from gaitwatch._drift.sampling import one_per_session, sample
+from gaitwatch._drift.sampling import Pair, Sample, one_per_session
 from gaitwatch._drift.settings import Settings
-from gaitwatch._drift.table import Entries, Flags, Floats, Ints, Table, aspect_bit
+from gaitwatch._drift.table import Entries, Flags, Floats, Ints, Table
 
 RARE = "(rare)"
 _POOLED = ("tool_used", "transition", "argument_shape", "gate")
@@ -28,41 +36,29 @@ class Block(NamedTuple):
 
 
 class Group:
-    """`rows` are all of the agent's runs; `tested` indexes them, sorted by stratum."""
+    """`rows` are the agent's runs, or a sample; `tested` indexes them, sorted by stratum."""
 
-    def __init__(
-        self, table: Table, agent: str | None, sides: Sequence[list[int]], settings: Settings
-    ) -> None:
-        self.agent = agent
-        numbers = np.array([*sides[0], *sides[1]], dtype=np.intp)
-        self.rows = [table.rows[number] for number in numbers.tolist()]
-        self.is_after: Flags = np.arange(len(numbers)) >= len(sides[0])
-        self.runs = (len(sides[0]), len(sides[1]))
-        self._seen, self._hidden = table.seen[numbers], table.hidden[numbers]
-        entries = table.entries(numbers)
-        present = np.bincount(entries.columns, minlength=len(table.keys)) > 0
-        self.keys: list[Key] = [table.keys[column] for column in np.flatnonzero(present).tolist()]
-        self.entries = entries._replace(columns=(np.cumsum(present) - 1)[entries.columns])
-        self.observed = [self._is_observed(1 << number) for number in range(len(ASPECTS))]
-        self._choose_runs(settings)
+    def __init__(self, pair: Pair, sample: Sample, settings: Settings) -> None:
+        self.agent = pair.agents[1]
+        self.totals = pair.totals
+        self.runs = (pair.totals[0].runs, pair.totals[1].runs)
+        self.is_whole = sample.is_whole
+        self.rows, self.keys, self.entries = Table.join(sample.tables)
+        self.is_after: Flags = np.arange(len(self.rows)) >= len(sample.tables[0].rows)
+        self._hidden = np.array([row.hidden for row in self.rows], dtype=np.intp)
+        self.observed = [self._is_observed(number) for number in range(len(ASPECTS))]
+        self._choose_runs(sample, settings)
+        # Each column's mean before and after, over all runs that show it.
+        self.means = [(pair.totals[0].mean(key), pair.totals[1].mean(key)) for key in self.keys]
         self._add_tails()
         self.signals = self._choose_signals(settings)
-        self._tested_entries = self._entries_of_tested()
-        self.means = self._means()
+        self._tested_entries = self.entries.of_rows(self.tested, len(self.rows))
 
     @property
     def weight(self) -> float:
         """How much the test has to go on: n/2 for n runs a side."""
         before, after = self.sizes - self.after_sizes, self.after_sizes
         return float((before * after / self.sizes).sum())
-
-    def values_of(self, key: Key) -> tuple[Floats, Flags]:
-        """One signal over all runs, and the runs that have an entry for it."""
-        values, present = np.zeros(len(self.rows)), np.zeros(len(self.rows), dtype=np.bool_)
-        if key in self.keys:
-            found = self.entries.where(self.entries.columns == self.keys.index(key))
-            values[found.rows], present[found.rows] = found.values, True
-        return values, present
 
     def block(self, columns: Ints) -> Block:
         places = np.full(len(self.keys), -1)
@@ -88,26 +84,33 @@ class Group:
         """1 for after and 0 for before, centred over the runs where each column is known."""
         return self.centre((self.side[:, None] & known).astype(np.float64), known)
 
-    def _is_observed(self, bit: int) -> bool:
-        coverage = []
-        for side in (~self.is_after, self.is_after):
-            seen, hidden = (np.count_nonzero(of[side] & bit) for of in (self._seen, self._hidden))
-            coverage.append(seen / (seen + hidden) if seen + hidden else None)
-        known = [share for share in coverage if share is not None]
+    def _is_observed(self, aspect: int) -> bool:
+        counts = [(own.seen[aspect], own.hidden[aspect]) for own in self.totals]
+        known = [seen / (seen + hidden) for seen, hidden in counts if seen + hidden]
         return bool(known and min(known) > 0 and min(known) >= _MIN_COVERAGE_RATIO * max(known))
 
-    def _choose_runs(self, settings: Settings) -> None:
-        rows, split = self.rows, self.runs[0]
+    def _choose_runs(self, sample: Sample, settings: Settings) -> None:
+        rows, split = self.rows, len(sample.tables[0].rows)
+        sides = range(split), range(split, len(rows))
         self.matching = matching = match((rows[:split], rows[split:]), settings)
         strata = list(map(matching.stratum_of, rows))
-        matched = [
-            [number for number in side if strata[number] in matching.shared]
-            for side in (range(split), range(split, len(rows)))
+        matched = [[n for n in side if strata[n] in matching.shared] for side in sides]
+        # From a sample these two are estimates.
+        self.matched = [
+            round(runs * len(own) / len(side))
+            for runs, own, side in zip(self.runs, matched, sides, strict=True)
         ]
-        self.matched = (len(matched[0]), len(matched[1]))
-        independent = [one_per_session(rows, side) for side in matched]
-        self.independent = (len(independent[0]), len(independent[1]))
-        before, after = sample(rows, independent, matching, settings.sample)
+        self.strata = len(matching.shared)
+        if sample.matched and matching.on == "case":
+            self.matched, self.strata = list(sample.matched), sample.cases
+        self.independent = [one_per_session(rows, side) for side in sides]
+        before, after = (
+            own if len(own) == len(side) and len(alone) == len(side) else one_per_session(rows, own)
+            for own, side, alone in zip(matched, sides, self.independent, strict=True)
+        )
+        self.has_sessions = len(before) + len(after) < sum(map(len, matched))
+        shared = {strata[n] for n in before} & {strata[n] for n in after}
+        before, after = ([n for n in side if strata[n] in shared] for side in (before, after))
         tested = np.array(before + after, dtype=np.intp)
         names = sorted({strata[number] for number in before}, key=repr)
         numbering = {name: number for number, name in enumerate(names)}
@@ -125,22 +128,38 @@ class Group:
         self.after_sizes: Ints = np.bincount(self.stratum[self.side], minlength=len(self.sizes))
         self.starts: Ints = np.cumsum(self.sizes) - self.sizes
 
-    def _add_flag(self, key: Key, rows: Ints) -> None:
+    def _add_flag(self, key: Key, rows: Ints, means: Sequence[float]) -> None:
         flag = Entries(rows, np.full(len(rows), len(self.keys)), np.ones(len(rows)))
         self.keys.append(key)
+        self.means.append((means[0], means[1]))
         self.entries = Entries.join([self.entries, flag])
 
     def _add_tails(self) -> None:
+        histograms = [own.iterations for own in self.totals]
+        if ITERATIONS not in self.keys or not all(histograms):
+            return
+        found = self.entries.where(self.entries.columns == self.keys.index(ITERATIONS))
         # The thresholds come from both sides together, so they cannot favour a verdict.
-        counts, known = self.values_of(ITERATIONS)
-        if known.any():
-            for limit in np.unique(np.quantile(counts[known], _TAIL_QUANTILES, method="lower")):
-                key = ("iteration_tail", None, str(int(limit)))
-                self._add_flag(key, np.flatnonzero(counts > limit))
+        counts, runs = zip(*sorted((histograms[0] + histograms[1]).items()), strict=True)
+        places = np.searchsorted(np.cumsum(runs), np.multiply(_TAIL_QUANTILES, sum(runs)))
+        for limit in sorted({counts[place] for place in places}):
+            means = [
+                sum(n for c, n in own.items() if c > limit) / own.total() for own in histograms
+            ]
+            self._add_flag(
+                ("iteration_tail", None, str(limit)), found.rows[found.values > limit], means
+            )
+
+    def _add_pooled(self, signal: str, rows: Ints) -> None:
+        # Whether a run has any of several flags cannot be told from totals.
+        key = (signal, None, RARE)
+        shows = self._hidden & aspect_bit(key) == 0
+        flagged, runs = (np.bincount(self.is_after[own], minlength=2) for own in (rows, shows))
+        self._add_flag(key, rows, (flagged / np.maximum(runs, 1)).tolist())
 
     def _choose_signals(self, settings: Settings) -> Ints:
         """The columns to test. Flags that are too rare are pooled, a signal at a time."""
-        tested = self._entries_of_tested()
+        tested = self.entries.of_rows(self.tested, len(self.rows))
         support = np.bincount(tested.columns, minlength=len(self.keys))
         totals = dict(
             zip(self.keys, np.bincount(tested.columns, tested.values, len(self.keys)), strict=True)
@@ -166,32 +185,13 @@ class Group:
         for signal in _POOLED:
             if (rare := wanted & ~common & (names == signal)).any():
                 chosen.append(len(self.keys))
-                self._add_flag((signal, None, RARE), np.unique(entries.rows[rare[entries.columns]]))
+                self._add_pooled(signal, np.unique(entries.rows[rare[entries.columns]]))
         return np.array(chosen, dtype=np.intp)
 
     def _floor(self) -> float:
         """The fewest runs that a signal must occur in. It grows with size and imbalance."""
         runs, smaller = len(self.side), max(1, min(self.side.sum(), (~self.side).sum()))
         return float(np.clip(max(runs / 500, 0.1 * runs / smaller), 2, 25))
-
-    def _entries_of_tested(self) -> Entries:
-        places = np.full(len(self.rows), -1)
-        places[self.tested] = np.arange(len(self.tested))
-        found = self.entries.where(places[self.entries.rows] >= 0)
-        return found._replace(rows=places[found.rows])
-
-    def _means(self) -> Floats:
-        """Each column's mean before and after, over all runs that show it. NaN if none does."""
-        bits = np.array([aspect_bit(key) for key in self.keys], dtype=np.intp)
-        means = np.full((2, len(self.keys)), np.nan)
-        for number, side in enumerate((~self.is_after, self.is_after)):
-            found = self.entries.where(side[self.entries.rows])
-            runs = np.bincount(found.columns, minlength=len(self.keys))
-            for bit in np.unique(bits[bits > 0]):
-                runs[bits == bit] = np.count_nonzero(self._hidden[side] & bit == 0)
-            sums = np.bincount(found.columns, found.values, len(self.keys))
-            np.divide(sums, runs, out=means[number], where=runs > 0)
-        return means
 
 
 def is_rate(key: Key) -> bool:

@@ -1,38 +1,38 @@
 """What a reader should know about how a comparison was made."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from gaitwatch._drift.group import Group
 from gaitwatch._drift.matching import NONE
 from gaitwatch._drift.result import Comparison
 from gaitwatch._drift.settings import Settings
-from gaitwatch._drift.table import Table
 
 _MOST_NAMES = 5
 
 
 def notes(
-    comparison: Comparison, table: Table, groups: Sequence[Group], settings: Settings
+    comparison: Comparison, rewrites: Collection[str], groups: Sequence[Group], settings: Settings
 ) -> Iterator[str]:
     before, after = comparison.before, comparison.after
+    is_sampled = not all(group.is_whole for group in groups)
     if before.unmatched or after.unmatched:
         yield (
-            f"Not tested, for want of a match on the other side: {before.unmatched:,} runs before, "
-            f"{after.unmatched:,} after."
+            f"Not tested, for want of a match on the other side: {'about ' * is_sampled}"
+            f"{before.unmatched:,} runs before, {after.unmatched:,} after."
         )
     if comparison.verdict == "not_enough_data" and before.unmatched + after.unmatched > (
         before.tested + after.tested
     ):
         yield "To compare them anyway, match on another field, or on none."
     tested = f"{before.tested:,} runs before and {after.tested:,} after"
-    if any(group.independent != group.matched for group in groups):
+    if is_sampled:
+        yield f"A sample was tested, one run a session: {tested}. The rates come from all runs."
+    elif any(group.has_sessions for group in groups):
         yield f"Runs of one session are not independent, so one of each was tested: {tested}."
-    elif any(max(group.independent) > settings.sample for group in groups):
-        yield f"A sample was tested: {tested}. The rates shown come from all runs."
     yield from _about_agents(comparison)
     yield from _about_renaming(comparison)
     for name in (*settings.aliases, *settings.ignored_tools):
-        if name not in table.rewrites:
+        if name not in rewrites:
             yield f'No run has a tool called "{name}", so that alias or exclusion did nothing.'
 
 

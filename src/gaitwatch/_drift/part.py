@@ -3,14 +3,14 @@
 from array import array
 from collections.abc import Iterable
 from datetime import datetime
+from typing import Any
 
 from msgspec import Struct
 
 from gaitwatch._core.run import Run, field_value
 from gaitwatch._core.signals import Key, Path, measure
 from gaitwatch._drift.settings import Settings
-
-MAX_PATH = 200
+from gaitwatch._drift.totals import Labels, labels_of
 
 
 class Row(Struct, array_like=True, gc=False):
@@ -24,6 +24,7 @@ class Row(Struct, array_like=True, gc=False):
     # The values of the fields named by `Settings.match_on` and `Settings.split_on`.
     match: str | None
     split: str | None
+    labels: Labels
     seen: int
     hidden: int
     path: Path
@@ -42,7 +43,6 @@ class Part:
         self.rows: list[Row] = []
         self.keys = _Numbering()
         self.columns, self.sizes, self.values = array("i"), array("i"), array("d")
-        self.label_names: set[str] = set()
         # The aliases and ignored tools that applied to some run.
         self.rewrites: set[str] = set()
         self._settings = settings
@@ -51,15 +51,15 @@ class Part:
         settings = self._settings
         match_on, split_on = settings.match_on, settings.split_on
         rewrites = bool(settings.aliases or settings.ignored_tools)
-        paths: dict[Path, Path] = {}
+        # Equal paths and labels are kept once.
+        shared: dict[Any, Any] = {}
         for run in runs:
             rewritten = settings.rewrite(run, self.rewrites) if rewrites else run
             values, seen, hidden, path = measure(rewritten, settings.polling)
             self.columns.extend(map(self.keys.__getitem__, values))
             self.values.extend(values.values())
             self.sizes.append(len(values))
-            self.label_names.update(run.labels)
-            path = path[:MAX_PATH]
+            labels = labels_of(run.labels, run.model)
             self.rows.append(
                 Row(
                     run.id or str(len(self.rows) + 1),
@@ -71,9 +71,10 @@ class Part:
                     run.started_at,
                     match_on and field_value(run, match_on),
                     split_on and field_value(run, split_on),
+                    shared.setdefault(labels, labels),
                     seen,
                     hidden,
-                    paths.setdefault(path, path),
+                    shared.setdefault(path, path),
                 )
             )
         return self

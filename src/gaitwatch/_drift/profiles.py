@@ -1,11 +1,9 @@
 """Describes how one agent works on each side, whether or not that changed."""
 
-from collections import Counter
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Sequence
 
-import numpy as np
-
-from gaitwatch._core.signals import ASPECTS, CONTEXT, ITERATIONS
+from gaitwatch._core.signals import ASPECTS, CONTEXT
 from gaitwatch._drift.effects import Move
 from gaitwatch._drift.findings import rounded
 from gaitwatch._drift.group import Group
@@ -27,17 +25,17 @@ def profile(group: Group, moves: Sequence[Move], settings: Settings) -> Profile:
         for runs, matched, chosen in zip(group.runs, group.matched, tested, strict=True)
     )
     enough_data = group.weight >= ENOUGH_WEIGHT
-    tools = [level for key, level in _levels(group) if key[0] == "tool_used" and key[1]]
+    tools = _levels(group, ["tool_used"])
     return Profile(
         agent=group.agent,
         before=before,
         after=after,
         matched_on=group.matching.on,
-        strata=len(group.matching.shared),
+        strata=group.strata,
         enough_data=enough_data,
         iterations=_histogram(group) if observed["iterations"] else [],
         tool_use=sorted(tools, key=lambda t: (-max(t.before, t.after), t.name))[:_MOST_TOOLS],
-        context=[level for key, level in _levels(group) if key[0] in CONTEXT],
+        context=_levels(group, CONTEXT),
         unchanged=[
             aspect.name
             for aspect in ASPECTS
@@ -55,18 +53,16 @@ def profile(group: Group, moves: Sequence[Move], settings: Settings) -> Profile:
     )
 
 
-def _levels(group: Group) -> list[tuple[tuple[str, str | None, str | None], Level]]:
+def _levels(group: Group, signals: Collection[str]) -> list[Level]:
+    before, after = group.totals
+    keys = sorted((key for key in before.sums | after.sums if key[0] in signals), key=repr)
     return [
-        (key, Level(key[1] or key[2] or "latency_ms", rounded(before), rounded(after)))
-        for key, (before, after) in zip(group.keys, group.means.T.tolist(), strict=True)
-        if (key[0] in CONTEXT or key[0] == "tool_used") and not np.isnan(before + after)
+        Level(key[1] or key[2] or "latency_ms", rounded(before.mean(key)), rounded(after.mean(key)))
+        for key in keys
+        if not math.isnan(before.mean(key) + after.mean(key))
     ]
 
 
 def _histogram(group: Group) -> list[tuple[int, int, int]]:
-    values, known = group.values_of(ITERATIONS)
-    before, after = (
-        Counter(values[known & side].astype(int).tolist())
-        for side in (~group.is_after, group.is_after)
-    )
+    before, after = (own.iterations for own in group.totals)
     return [(count, before[count], after[count]) for count in sorted(before | after)]

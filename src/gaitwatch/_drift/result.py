@@ -48,6 +48,20 @@ class MixShift(Struct):
     after: float
 
 
+class Attribution(Struct, kw_only=True):
+    """A label that changed along with behaviour, with each value's share of runs.
+
+    `remains` says whether the first finding still holds `within` one value; None if unknown.
+    """
+
+    label: str
+    before: dict[str, float]
+    after: dict[str, float]
+    within: str | None
+    remains: bool | None
+    summary: str
+
+
 class Side(Struct):
     runs: int
     unmatched: int = 0
@@ -95,6 +109,7 @@ class Comparison(Struct, kw_only=True):
     runs_needed: int | None = None
     # Real changes below the minimum effects.
     too_small: list[Finding] = field(default_factory=list)
+    attribution: list[Attribution] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     agents: list[Profile] = field(default_factory=list)
 

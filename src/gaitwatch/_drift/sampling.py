@@ -1,23 +1,56 @@
-"""Chooses the runs that are tested: independent ones, and not more than the test needs."""
+"""Chooses the runs that are tested: independent ones, and not more than the test needs.
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
-from hashlib import blake2b
+Each pass keeps the lowest hashes of every shard and merges them, so the choice is the same however
+the runs are divided, and no process ever holds more than a shard.
+"""
 
-from gaitwatch._drift.matching import Matching
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from operator import methodcaller
+from typing import NamedTuple
+
+import numpy as np
+
+from gaitwatch._core.draws import NO_CASE, run_draw
 from gaitwatch._drift.part import Row
+from gaitwatch._drift.population import Hashes, Population, Shard, Wanted
+from gaitwatch._drift.settings import Settings
+from gaitwatch._drift.table import Table
+from gaitwatch._drift.totals import Totals
 
-# A sample keeps about this many runs of a stratum, and otherwise takes fewer strata.
-_RUNS_PER_STRATUM = 4
+# A sample by case keeps about this many runs of each, and otherwise takes fewer cases.
+_RUNS_PER_CASE = 4
+_NOTHING = np.zeros(0, dtype=np.uint64)
+_HALF = np.uint64(32)
 
 
-def draw(*parts: object) -> float:
-    """A number from 0 to 1 that depends on `parts` alone."""
-    text = repr(parts).encode(errors="backslashreplace")
-    return int.from_bytes(blake2b(text, digest_size=8).digest()) / 2**64
+class Pair(NamedTuple):
+    """One agent: its name on each side, and its totals there."""
+
+    agents: tuple[str | None, str | None]
+    totals: tuple[Totals, Totals]
 
 
-def one_per_session(rows: Sequence[Row], numbers: Sequence[int]) -> list[int]:
+class Sample(NamedTuple):
+    """An agent's runs on each side: all of them, or one from each of the sampled sessions."""
+
+    tables: Sequence[Table]
+    is_whole: bool = True
+    # If it was drawn by case: about how many runs of each side have a case that the other has.
+    matched: tuple[int, int] | None = None
+    cases: int = 0
+
+
+class _Shortlist(NamedTuple):
+    sessions: Hashes
+    # The same among the runs of the chosen cases; which of those occur, and in how many runs.
+    of_cases: Hashes
+    cases: Hashes
+    counts: Hashes
+
+
+def one_per_session(rows: Sequence[Row], numbers: Iterable[int]) -> list[int]:
     """Of `numbers`, one hash-chosen run from each session, or from each parent's children."""
     chosen: list[int] = []
     sessions: dict[str, list[int]] = defaultdict(list)
@@ -26,48 +59,123 @@ def one_per_session(rows: Sequence[Row], numbers: Sequence[int]) -> list[int]:
         (sessions[session] if session else chosen).append(number)
     for session, members in sessions.items():
         if len(members) > 1:
-            members.sort(key=lambda number: _rank(session, rows[number]))
+            ids = {number: rows[number].id for number in members}
+            members.sort(
+                key=lambda n: (run_draw(ids[n], None, session), run_draw(ids[n], None, None))
+            )
         chosen.append(members[0])
     return chosen
 
 
-def _rank(session: str, row: Row) -> tuple[float, float]:
-    # What follows "@" in a derived id depends on the file's path, which must not sway a verdict.
-    return draw(session, row.id.partition("@")[0]), draw(row.id)
-
-
-def sample(
-    rows: Sequence[Row], sides: Sequence[list[int]], matching: Matching, limit: int
-) -> list[list[int]]:
-    """About `limit` runs a side at most. A stratum is taken on both sides or on neither."""
-    strata = [[matching.stratum_of(rows[number]) for number in side] for side in sides]
-    kept = set(strata[0]) & set(strata[1])
-    if min(map(len, sides)) > limit and len(kept) * _RUNS_PER_STRATUM > limit:
-        smaller = Counter(strata[len(strata[1]) < len(strata[0])])
-        depth = min(_RUNS_PER_STRATUM, smaller.total() / len(smaller))
-        share = limit / (len(kept) * depth)
-        kept = {stratum for stratum in kept if draw("stratum", stratum) < share}
-    thinned = [
-        _thin(rows, [(n, s) for n, s in zip(side, of, strict=True) if s in kept], limit)
-        for side, of in zip(sides, strata, strict=True)
-    ]
-    kept = {s for _, s in thinned[0]} & {s for _, s in thinned[1]}
-    return [[number for number, stratum in side if stratum in kept] for side in thinned]
-
-
-def _thin(
-    rows: Sequence[Row], side: list[tuple[int, Hashable]], limit: int
-) -> list[tuple[int, Hashable]]:
-    if len(side) <= limit:
-        return side
-    # Every stratum keeps its lowest draw, so that thinning one side orphans none of the other.
-    lowest: dict[Hashable, float] = {}
-    draws = [draw("run", rows[number].id) for number, _ in side]
-    for (_, stratum), value in zip(side, draws, strict=True):
-        lowest[stratum] = min(value, lowest.get(stratum, 1))
-    share = max(0, limit - len(lowest)) / len(side)
+def draw(sides: Sequence[Population], pairs: Sequence[Pair], settings: Settings) -> list[Sample]:
+    limit = settings.sample
+    large = [pair for pair in pairs if max(totals.runs for totals in pair.totals) > limit]
+    chosen = _choose(sides, large, settings) if large else {}
+    found = []
+    for number, side in enumerate(sides):
+        whole = [pair.agents[number] for pair in pairs if pair.agents not in chosen]
+        draws = np.concatenate([_NOTHING, *(own[number] for own, _ in chosen.values())])
+        tables = side.map(methodcaller("fetch", Wanted(whole, draws)), side.shards)
+        found.append(Table.join(list(tables)).by_agent())
     return [
-        entry
-        for entry, value in zip(side, draws, strict=True)
-        if value < share or value == lowest[entry[1]]
+        (chosen[pair.agents][1] if pair.agents in chosen else Sample(()))._replace(
+            tables=[own[agent] for own, agent in zip(found, pair.agents, strict=True)]
+        )
+        for pair in pairs
     ]
+
+
+def _choose(
+    sides: Sequence[Population], pairs: Sequence[Pair], settings: Settings
+) -> dict[tuple[str | None, str | None], tuple[list[Hashes], Sample]]:
+    """For each agent the draws of the runs to fetch, and all else about its sample."""
+    limit = settings.sample
+    by_case = settings.match_on in (None, "case") and settings.split_on != "case"
+    sketches = [
+        list(s.map(partial(_sketch, limit=limit), s.shards)) if by_case else [] for s in sides
+    ]
+    cases = [_cases(pair, sketches, limit) for pair in pairs]
+    lists = []
+    for number, side in enumerate(sides):
+        wanted = {pair.agents[number]: own[0] for pair, own in zip(pairs, cases, strict=True)}
+        lists.append(list(side.map(partial(_shortlist, cases=wanted, limit=limit), side.shards)))
+    chosen = {}
+    for pair, (own, share, without_case) in zip(pairs, cases, strict=True):
+        before, after = (
+            _merge([part[agent] for part in parts if agent in part], limit)
+            for parts, agent in zip(lists, pair.agents, strict=True)
+        )
+        shared = np.intersect1d(before.cases, after.cases)
+        covers_most = 2 * len(shared) > len(own) + without_case * share
+        if covers_most or (settings.match_on == "case" and len(shared)):
+            matched = [
+                min(totals.runs, round(int(side.counts[np.isin(side.cases, shared)].sum()) / share))
+                for side, totals in zip((before, after), pair.totals, strict=True)
+            ]
+            sample = Sample((), False, (matched[0], matched[1]), round(len(shared) / share))
+            chosen[pair.agents] = [before.of_cases, after.of_cases], sample
+        else:
+            chosen[pair.agents] = [before.sessions, after.sessions], Sample((), False)
+    return chosen
+
+
+def _distinct(ordered: Hashes, by: Hashes, limit: int) -> Hashes:
+    is_first = np.ones(len(ordered), dtype=np.bool_)
+    is_first[1:] = by[1:] != by[:-1]
+    return ordered[np.flatnonzero(is_first)[:limit]]
+
+
+def _lowest_cases(cases: Hashes, limit: int) -> Hashes:
+    ordered = np.sort(cases[cases != NO_CASE])
+    return _distinct(ordered, ordered, limit)
+
+
+def _lowest_sessions(draws: Hashes, limit: int) -> Hashes:
+    """The lowest draw of each of the lowest sessions."""
+    ordered = np.sort(draws)
+    return _distinct(ordered, ordered >> _HALF, limit)
+
+
+def _sketch(shard: Shard, limit: int) -> dict[str | None, Hashes]:
+    return {agent: _lowest_cases(own.cases, limit) for agent, own in shard.draws().items()}
+
+
+def _cases(
+    pair: Pair, sketches: Sequence[Sequence[Mapping[str | None, Hashes]]], limit: int
+) -> tuple[Hashes, float, int]:
+    """Cases to look for, from the side with fewer; their share of its cases; its runs with none."""
+    options = []
+    for parts, agent, totals in zip(sketches, pair.agents, pair.totals, strict=True):
+        lowest = _lowest_cases(
+            np.concatenate([_NOTHING, *(p.get(agent, _NOTHING) for p in parts)]), limit
+        )
+        # Hashes are spread evenly, so the highest of the lowest tells how many there are.
+        count = len(lowest) if len(lowest) < limit else limit * 2**32 / int(lowest[-1])
+        options.append((count + totals.without_case, count, lowest, totals))
+    _, count, lowest, totals = min(options, key=lambda option: option[0])
+    if not count:
+        return _NOTHING, 1, 0
+    depth = max(1, min(_RUNS_PER_CASE, min(each.runs for each in pair.totals) / count))
+    cases = lowest[: int(limit / depth)]
+    return cases, len(cases) / count, totals.without_case
+
+
+def _shortlist(
+    shard: Shard, cases: Mapping[str | None, Hashes], limit: int
+) -> dict[str | None, _Shortlist]:
+    found = {}
+    for agent, own in shard.draws().items():
+        if (wanted := cases.get(agent)) is not None:
+            near = np.flatnonzero(own.cases <= (wanted[-1] if len(wanted) else 0))
+            inside = near[np.isin(own.cases[near], wanted)]
+            values, counts = np.unique(own.cases[inside], return_counts=True)
+            of_all, of_cases = (_lowest_sessions(d, limit) for d in (own.runs, own.runs[inside]))
+            found[agent] = _Shortlist(of_all, of_cases, values, counts.astype(np.uint64))
+    return found
+
+
+def _merge(parts: Sequence[_Shortlist], limit: int) -> _Shortlist:
+    sessions, of_cases, cases, counts = (np.concatenate(each) for each in zip(*parts, strict=True))
+    return _Shortlist(
+        _lowest_sessions(sessions, limit), _lowest_sessions(of_cases, limit), cases, counts
+    )

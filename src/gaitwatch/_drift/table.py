@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gaitwatch._core.signals import ASPECT_OF, DELEGATIONS, Key
-from gaitwatch._drift.part import Part
+from gaitwatch._core.signals import DELEGATIONS, Key, aspect_bit
+from gaitwatch._drift.part import Part, Row
 
 Ints = NDArray[np.intp]
 Floats = NDArray[np.float64]
@@ -25,56 +25,84 @@ class Entries(NamedTuple):
     def where(self, keep: Flags) -> "Entries":
         return Entries(self.rows[keep], self.columns[keep], self.values[keep])
 
+    def of_rows(self, rows: Ints, count: int) -> "Entries":
+        """The entries of `rows`, out of `count`, numbered by their position there."""
+        places = np.full(count, -1)
+        places[rows] = np.arange(len(rows))
+        found = self.where(places[self.rows] >= 0)
+        return found._replace(rows=places[found.rows])
+
     @staticmethod
     def join(parts: Iterable["Entries"]) -> "Entries":
-        return Entries(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+        empty = Entries(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0))
+        return Entries(*(np.concatenate(arrays) for arrays in zip(empty, *parts, strict=True)))
 
 
-class Table:
-    """The runs of one or more sources, each of which came in one or more parts."""
+class Table(NamedTuple):
+    rows: list[Row]
+    keys: list[Key]
+    entries: Entries
 
-    def __init__(self, sources: Sequence[Sequence[Part]]) -> None:
-        parts = [part for source in sources for part in source]
-        self.rows = [row for part in parts for row in part.rows]
-        sizes = [sum(len(part.rows) for part in source) for source in sources]
-        self.source: Ints = np.repeat(np.arange(len(sources)), sizes)
-        self.label_names = sorted({name for part in parts for name in part.label_names})
-        self.rewrites = {name for part in parts for name in part.rewrites}
-        # Sorted, so that nothing depends on the order in which runs arrived.
-        self.keys = sorted({DELEGATIONS}.union(*(part.keys for part in parts)), key=repr)
-        self.seen = np.array([row.seen for row in self.rows], dtype=np.intp)
-        self.hidden = np.array([row.hidden for row in self.rows], dtype=np.intp)
-        entries = Entries.join([*self._entries_of(parts), self._delegations()])
-        bits = np.array([aspect_bit(key) for key in self.keys])
-        entries = entries.where(self.hidden[entries.rows] & bits[entries.columns] == 0)
-        order = np.argsort(entries.rows, kind="stable")
-        self._columns, self._values = entries.columns[order], entries.values[order]
-        self._starts = np.searchsorted(entries.rows[order], np.arange(len(self.rows) + 1))
+    def take(self, numbers: Sequence[int]) -> "Table":
+        if len(numbers) == len(self.rows):
+            return self
+        entries = self.entries.of_rows(np.array(numbers, dtype=np.intp), len(self.rows))
+        return Table([self.rows[number] for number in numbers], self.keys, entries)
 
-    def entries(self, rows: Ints) -> Entries:
-        """The entries of `rows`, which are numbered by their position in it."""
-        starts, sizes = self._starts[rows], self._starts[rows + 1] - self._starts[rows]
-        positions = np.arange(sizes.sum()) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
-        numbers = np.repeat(np.arange(len(rows)), sizes)
-        return Entries(numbers, self._columns[positions], self._values[positions])
+    def by_agent(self) -> dict[str | None, "Table"]:
+        agents = {agent: n for n, agent in enumerate(dict.fromkeys(r.agent for r in self.rows))}
+        if len(agents) == 1:
+            return dict.fromkeys(agents, self)
+        owner = np.array([agents[row.agent] for row in self.rows], dtype=np.intp)
+        of_entry = owner[self.entries.rows]
+        order = np.argsort(of_entry, kind="stable")
+        pieces = np.split(order, np.cumsum(np.bincount(of_entry, minlength=len(agents))))
+        tables = {}
+        for (agent, number), piece in zip(agents.items(), pieces, strict=False):
+            numbers = np.flatnonzero(owner == number)
+            rows, columns, values = self.entries
+            entries = Entries(np.searchsorted(numbers, rows[piece]), columns[piece], values[piece])
+            tables[agent] = Table([self.rows[n] for n in numbers.tolist()], self.keys, entries)
+        return tables
 
-    def _entries_of(self, parts: Iterable[Part]) -> Iterable[Entries]:
-        numbers = {key: number for number, key in enumerate(self.keys)}
-        first = 0
-        for part in parts:
-            renumber = np.array([numbers[key] for key in part.keys], dtype=np.intp)
-            rows = np.repeat(np.arange(first, first + len(part.rows)), np.asarray(part.sizes))
-            yield Entries(rows, renumber[np.asarray(part.columns)], np.asarray(part.values))
-            first += len(part.rows)
+    @staticmethod
+    def join(tables: Sequence["Table"]) -> "Table":
+        """All rows in order. Its keys are those in use, sorted, whatever order runs came in."""
+        used = (
+            table.keys[column]
+            for table in tables
+            for column in np.flatnonzero(np.bincount(table.entries.columns)).tolist()
+        )
+        numbers = {key: number for number, key in enumerate(sorted(set(used), key=repr))}
+        rows: list[Row] = []
+        pieces = []
+        for table in tables:
+            renumber = np.array([numbers.get(key, -1) for key in table.keys], dtype=np.intp)
+            own = table.entries
+            pieces.append(Entries(own.rows + len(rows), renumber[own.columns], own.values))
+            rows += table.rows
+        return Table(rows, list(numbers), Entries.join(pieces))
 
-    def _delegations(self) -> Entries:
-        located = list(zip(self.source.tolist(), self.rows, strict=True))
-        children = Counter((source, row.parent) for source, row in located if row.parent)
-        counts = np.array([children.get((s, row.id), 0) for s, row in located if children])
+    @staticmethod
+    def of(parts: Iterable[Part]) -> "Table":
+        """The runs of one source. How often each delegates is counted from its children there."""
+        table = Table.join([_of_part(part) for part in parts])
+        hidden = np.array([row.hidden for row in table.rows], dtype=np.intp)
+        bits = np.array([aspect_bit(key) for key in table.keys], dtype=np.intp)
+        entries = table.entries.where(hidden[table.entries.rows] & bits[table.entries.columns] == 0)
+        children = Counter(row.parent for row in table.rows if row.parent)
+        counts = np.array([children.get(row.id, 0) for row in table.rows if children])
+        return table._replace(entries=entries).with_delegations(counts)
+
+    def with_delegations(self, counts: Floats) -> "Table":
         rows = np.flatnonzero(counts)
-        column = np.full(len(rows), self.keys.index(DELEGATIONS))
-        return Entries(rows, column, counts[rows].astype(np.float64))
+        if not len(rows):
+            return self
+        added = Entries(rows, np.full(len(rows), len(self.keys)), counts[rows].astype(np.float64))
+        return Table(self.rows, [*self.keys, DELEGATIONS], Entries.join([self.entries, added]))
 
 
-def aspect_bit(key: Key) -> int:
-    return 1 << ASPECT_OF[key[0]] if key[0] in ASPECT_OF else 0
+def _of_part(part: Part) -> Table:
+    rows = np.repeat(np.arange(len(part.rows)), np.asarray(part.sizes))
+    columns = np.asarray(part.columns).astype(np.intp)
+    return Table(part.rows, list(part.keys), Entries(rows, columns, np.asarray(part.values)))

@@ -3,7 +3,8 @@
 from datetime import datetime
 
 from gaitwatch._core.errors import InputError
-from gaitwatch._drift.compare import compare_rows, sides_by_source
+from gaitwatch._drift.compare import compare_sides, in_memory
+from gaitwatch._drift.population import InMemory, Population
 from gaitwatch._drift.result import Comparison
 from gaitwatch._drift.settings import Settings
 from gaitwatch._drift.table import Table
@@ -25,8 +26,8 @@ def two_sources(
     before, after = sources
     if before == after == STDIN:
         raise InputError("standard input can be only one of the two sides.")
-    table = Table(load([[before], [after]], options, settings, observer))
-    return _compare(table, Split(sides_by_source(table), (before, after), []), settings)
+    sides = [in_memory(parts) for parts in load([[before], [after]], options, settings, observer)]
+    return compare_sides(sides, settings), (before, after)
 
 
 def by_value(words: list[str], options: Options, settings: Settings, observer: Observer) -> Named:
@@ -36,18 +37,22 @@ def by_value(words: list[str], options: Options, settings: Settings, observer: O
         # A value can also be the name of a folder here.
         values = words[-2:] if len(words) >= 3 and values and values[0] in words[-2:] else []
     sources = [word for word in words if word not in values]
-    table = Table(load([sources], options, settings, observer))
+    (parts,) = load([sources], options, settings, observer)
+    table = Table.of(parts)
     return _compare(table, splitting.by_value(table, str(settings.split_on), values), settings)
 
 
 def at_time(
     sources: list[str], moment: datetime, options: Options, settings: Settings, observer: Observer
 ) -> Named:
-    table = Table(load([sources], options, settings, observer))
+    (parts,) = load([sources], options, settings, observer)
+    table = Table.of(parts)
     return _compare(table, splitting.at_time(table, moment), settings)
 
 
 def _compare(table: Table, split: Split, settings: Settings) -> Named:
-    comparison = compare_rows(table, split.sides, settings)
+    comparison = compare_sides(
+        [Population([InMemory(table.take(s))]) for s in split.sides], settings
+    )
     comparison.notes += split.remarks
     return comparison, split.names

@@ -6,14 +6,15 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from gaitwatch._core.errors import InputError
-from gaitwatch._drift.compare import Sides, known_fields
+from gaitwatch._drift.compare import known_fields
 from gaitwatch._drift.table import Table
 
 _LISTED = 12
 
 
 class Split(NamedTuple):
-    sides: Sides
+    # The numbers of the table's rows that are before, and of those that are after.
+    sides: Sequence[list[int]]
     names: tuple[str, str]
     remarks: list[str]
 
@@ -22,7 +23,8 @@ def by_value(table: Table, field: str, chosen: Sequence[str]) -> Split:
     """The runs with two values of `field`. Without a choice there must be just two."""
     counts = Counter(row.split for row in table.rows if row.split is not None)
     if not counts:
-        raise InputError(f'no run has a "{field}". {known_fields(table)}')
+        labels = (name for row in table.rows for name, _ in row.labels)
+        raise InputError(f'no run has a "{field}". {known_fields(labels)}')
     listed = ", ".join(f"{value} ({runs:,})" for value, runs in counts.most_common(_LISTED))
     listed += ", ..." * (len(counts) > _LISTED)
     for value in chosen:

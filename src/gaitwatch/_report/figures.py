@@ -147,6 +147,8 @@ def tools(stage: Sequence[str]) -> list[str]:
 
 def remarks(comparison: Comparison) -> Iterator[tuple[str, str]]:
     """What stands below the findings, as headings and sentences. Notes have no heading."""
+    for changed in comparison.attribution:
+        yield "At the same time", changed.summary
     if comparison.mix_shift:
         shifts = ", ".join(map(shift, comparison.mix_shift[:_MOST_SHIFTS]))
         more = ", ..." if len(comparison.mix_shift) > _MOST_SHIFTS else "."
