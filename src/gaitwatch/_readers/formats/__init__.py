@@ -8,20 +8,24 @@ from gaitwatch._readers.formats.claude_code.disk import ClaudeCode
 from gaitwatch._readers.formats.claude_code.stream import ClaudeStream
 from gaitwatch._readers.formats.codex.rollout import Codex
 from gaitwatch._readers.formats.gemini_cli import GeminiCli
+from gaitwatch._readers.formats.langfuse.export import Langfuse
 from gaitwatch._readers.formats.run_json import RunJson
 from gaitwatch._readers.formats.tau import Tau2, TauBench
 from gaitwatch._readers.formats.trajectory import Trajectory
+from gaitwatch._readers.spans.format import Spans
 
 FORMATS: tuple[type[Format], ...] = (
     RunJson,
     Tau2,
     TauBench,
+    Spans,
     ClaudeCode,
     ClaudeStream,
     Codex,
     GeminiCli,
     Atif,
     AgentEnsemble,
+    Langfuse,
     Chat,
     Trajectory,
     MessageLog,

@@ -1,0 +1,1 @@
+"""Langfuse exports, whose observations are mapped to neutral spans."""
