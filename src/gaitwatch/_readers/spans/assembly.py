@@ -69,7 +69,6 @@ def _describe(run: Run, group: Group, path: Path, parent: Run | None) -> None:
     inside = About()
     for span in reversed(group.spans):
         inside = inside.within(span)
-        run.scores |= span.scores
     stated = inside.stated | group.about.stated
     own = group.head.stated if group.head else {}
     sessions = (span.session for span in group.spans if span.session)
@@ -83,6 +82,7 @@ def _describe(run: Run, group: Group, path: Path, parent: Run | None) -> None:
     run.session = (
         above.session or stated.get("session") or group.about.session or next(sessions, None)
     )
+    run.scores = inside.scores | ({} if parent else group.about.scores)
     run.labels = above.labels | inside.labels | group.about.labels
     if (asker and asker.asked) or path.turns:
         run.turns = [*([Turn("human", asker.asked)] if asker and asker.asked else []), *path.turns]

@@ -21,6 +21,7 @@ class About:
     session: str | None = None
     stated: dict[str, str] = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)
+    scores: dict[str, float] = field(default_factory=dict)
 
     def within(self, span: Span) -> "About":
         session = self.session or span.session
@@ -28,9 +29,12 @@ class About:
             session == self.session
             and span.stated.items() <= self.stated.items()
             and span.labels.items() <= self.labels.items()
+            and not span.scores
         ):
             return self
-        return About(session, self.stated | span.stated, self.labels | span.labels)
+        return About(
+            session, self.stated | span.stated, self.labels | span.labels, self.scores | span.scores
+        )
 
 
 @dataclass(eq=False)
