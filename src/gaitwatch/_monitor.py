@@ -24,8 +24,8 @@ Client = TypeVar("Client")
 class Monitor:
     """Records runs, and tells listeners what happens in them.
 
-    `metrics` is a sink from `gaitwatch.metrics`, and `export` a JSON Lines file that `compare`
-    reads. `labels` go on every run: set `prompt_version`. `polling` names tools that novelty
+    `metrics` is a sink from `gaitwatch.metrics`, `store` a store's folder, and `export` a JSON
+    Lines file. `labels` go on every run: set `prompt_version`. `polling` names tools that novelty
     leaves out. A fault is logged once and never raised, unless `strict` or `GAITWATCH_STRICT` is
     set. With `GAITWATCH_DISABLED` set, a new monitor does nothing.
     """
@@ -34,6 +34,7 @@ class Monitor:
         self,
         *,
         metrics: BehavioralMetrics | None = None,
+        store: str | os.PathLike[str] | None = None,
         export: str | os.PathLike[str] | None = None,
         labels: Mapping[str, object] | None = None,
         listeners: Iterable[Listener] = (),
@@ -46,6 +47,13 @@ class Monitor:
         if metrics is not None:
             with self._guard:
                 wired.append(MetricsListener(metrics, polling=polling))
+        self._writer = None
+        if store is not None and self._is_on:
+            with self._guard:
+                from gaitwatch._store.writer import Writer
+
+                self._writer = Writer(store, self._guard)
+                wired.append(self._writer)
         if export is not None:
             with self._guard:
                 wired.append(Export(export))
@@ -79,6 +87,11 @@ class Monitor:
             return recording
 
         return ActiveRun(start if self._is_on else None, self._guard)
+
+    @property
+    def dropped(self) -> int:
+        """How many of this process's runs did not reach the store."""
+        return self._writer.dropped if self._writer else 0
 
     def flush(self) -> None:
         """Return once every finished run has been written."""

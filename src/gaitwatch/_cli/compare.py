@@ -1,6 +1,5 @@
 """`gaitwatch compare` and `gaitwatch demo`."""
 
-import json
 import tempfile
 from enum import StrEnum
 from pathlib import Path
@@ -9,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gaitwatch._cli import console, options
-from gaitwatch._cli.console import Exit, Progress
+from gaitwatch._cli.console import Exit
 from gaitwatch._cli.options import Level
 from gaitwatch._core.errors import InputError
+from gaitwatch._core.selectors import parse_moment
 from gaitwatch._core.severity import at_least
-from gaitwatch._core.times import parse_time
 from gaitwatch._drift.settings import Settings
 from gaitwatch._readers.format import Options
 
@@ -41,13 +40,13 @@ Everything = Annotated[bool, typer.Option("--all", help="Show every finding in f
 
 def compare(
     sources: Annotated[
-        list[str],
+        list[str] | None,
         typer.Argument(
             metavar="BEFORE AFTER",
-            help="Two files, folders or globs; - is standard input. With --by or --split-at, "
-            "any number of them.",
+            help="Each a file, folder or glob, or a selector on the store such as prompt_version=7 "
+            "or 14d..7d. With --by or --split-at, any number of them.",
         ),
-    ],
+    ] = None,
     by: Annotated[
         str | None,
         typer.Option(
@@ -84,6 +83,9 @@ def compare(
     form: Format = None,
     output: options.Output = None,
     everything: Everything = False,
+    stores: options.Stores = None,
+    now: options.Now = None,
+    cluster: options.Cluster = None,
     field: options.Fields = None,
     strict: options.Strict = False,
 ) -> None:
@@ -103,17 +105,17 @@ def compare(
     )
     named = tuple(name for name in (by, match_on) if name and name not in ("folder", "file"))
     reading = options.reading_options(field, strict, labels=named)
-    with Progress() as progress:
+    words = sources or []
+    with options.inputs(reading, stores, now, cluster) as inputs:
         if by and split_at:
             raise InputError("--by and --split-at both split the sources. Use one of them.")
         if by:
-            comparison, names = comparing.by_value(sources, reading, settings, progress)
+            comparison, names = comparing.by_value(words, inputs, settings)
         elif split_at:
-            if (moment := parse_time(split_at)) is None:
-                raise InputError(f'--split-at "{split_at}" is no time. Write 2026-01-05T10:00.')
-            comparison, names = comparing.at_time(sources, moment, reading, settings, progress)
+            moment = parse_moment(split_at, inputs.now)
+            comparison, names = comparing.at_time(words, moment, inputs, settings)
         else:
-            comparison, names = comparing.two_sources(sources, reading, settings, progress)
+            comparison, names = comparing.two_sides(words, inputs, settings)
     _report(comparison, names, form, output, everything)
     if comparison.verdict == "not_enough_data":
         raise typer.Exit(Exit.NOT_ENOUGH_DATA)
@@ -128,9 +130,9 @@ def demo(
     from gaitwatch._pipeline import comparing
     from gaitwatch._pipeline.demo import write_transcripts
 
-    with tempfile.TemporaryDirectory() as folder, Progress() as progress:
+    with tempfile.TemporaryDirectory() as folder, options.inputs(Options()) as inputs:
         sources = [str(path) for path in write_transcripts(Path(folder))]
-        comparison, _ = comparing.two_sources(sources, Options(), Settings(), progress)
+        comparison, _ = comparing.two_sides(sources, inputs, Settings())
     comparison.notes.append(_SIMULATED)
     names = ("simulated runs on a large model", "simulated runs on a faster, cheaper model")
     _report(comparison, names, form, output, everything)
@@ -158,7 +160,7 @@ def _report(
 
 def _render(comparison: "Comparison", caption: "Caption", form: Form) -> str:
     if form == Form.json:
-        return json.dumps(comparison.to_dict(), indent=2) + "\n"
+        return console.as_json(comparison)
     if form == Form.markdown:
         from gaitwatch._report import comparison_markdown
 

@@ -1,5 +1,6 @@
 """Results go to standard output or a file; warnings and progress go to standard error."""
 
+import json
 import os
 import re
 import sys
@@ -7,6 +8,7 @@ from enum import IntEnum
 from pathlib import Path
 from time import monotonic
 
+import msgspec
 import typer
 
 from gaitwatch._core.errors import InputError
@@ -32,6 +34,12 @@ def write(text: str, output: Path | None = None) -> None:
         output.write_text(_COLOUR.sub("", text), encoding="utf-8")
     except OSError as error:
         raise InputError(f"cannot write {output}: {error.strerror}.") from None
+
+
+def as_json(value: object) -> str:
+    # NaN is not JSON, and a call's arguments can hold it.
+    plain = json.loads(json.dumps(msgspec.to_builtins(value)), parse_constant=str)
+    return json.dumps(plain, indent=2) + "\n"
 
 
 def tell(kind: str, message: str) -> None:

@@ -9,9 +9,10 @@ from typing import Annotated
 import typer
 
 from gaitwatch import __version__
-from gaitwatch._cli import compare, console, metrics, runs, snapshots
+from gaitwatch._cli import compare, console, metrics, runs, snapshots, store
 from gaitwatch._cli.console import Exit
 from gaitwatch._core.errors import InputError
+from gaitwatch._core.extras import MissingPackageError
 
 app = typer.Typer(
     add_completion=False,
@@ -22,9 +23,18 @@ app = typer.Typer(
     epilog="Exit status: 0 fine, 1 drift or a failed check, 2 bad usage or input, "
     "3 not enough data, 4 an internal error.",
 )
-for command in (compare.compare, compare.demo, runs.runs, metrics.metrics, snapshots.diff):
+for command in (
+    compare.compare,
+    compare.demo,
+    runs.runs,
+    runs.show,
+    store.ingest,
+    metrics.metrics,
+    snapshots.diff,
+):
     app.command()(command)
 app.add_typer(snapshots.snapshot, name="snapshot")
+app.add_typer(store.store, name="store")
 
 
 def _show_version(wanted: bool) -> None:
@@ -49,7 +59,7 @@ def main(arguments: list[str] | None = None) -> None:
             stream.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="gaitwatch")
-    except InputError as error:
+    except (InputError, MissingPackageError) as error:
         console.tell("error", str(error))
         sys.exit(Exit.BAD_INPUT)
     except SystemExit as end:

@@ -13,7 +13,7 @@ class Form(StrEnum):
 
 
 def metrics(
-    sources: options.Sources,
+    sources: options.SourcesOrStore = None,
     form: Annotated[Form, typer.Option("--format", case_sensitive=False)] = Form.prometheus,
     tag: Annotated[
         list[str] | None,
@@ -21,6 +21,8 @@ def metrics(
     ] = None,
     namespace: Annotated[str, typer.Option(help="The prefix of every name.")] = "gaitwatch",
     polling: options.Polling = None,
+    stores: options.Stores = None,
+    now: options.Now = None,
     output: options.Output = None,
     field: options.Fields = None,
     strict: options.Strict = False,
@@ -29,5 +31,6 @@ def metrics(
     from gaitwatch._pipeline.replaying import exposition
 
     tags = options.pairs("--tag", tag, "prompt_version=7")
-    runs = options.read_runs(sources, options.reading_options(field, strict))
-    console.write(exposition(runs, tags, namespace, options.listed(polling)), output)
+    with options.inputs(options.reading_options(field, strict), stores, now) as inputs:
+        text = exposition(inputs.runs(sources or ()), tags, namespace, options.listed(polling))
+    console.write(text, output)

@@ -1,18 +1,22 @@
 """Arguments and flags that several commands share."""
 
+import os
 from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gaitwatch._cli.console import Progress
 from gaitwatch._core.errors import InputError
-from gaitwatch._core.run import Run
+from gaitwatch._core.selectors import parse_moment
 from gaitwatch._readers.format import Options
-from gaitwatch._readers.notices import Notices
-from gaitwatch._readers.reading import Reading, find_files
+
+if TYPE_CHECKING:
+    from gaitwatch._pipeline.selecting import Inputs
 
 
 class Level(StrEnum):
@@ -29,6 +33,31 @@ class TextOrJson(StrEnum):
 Sources = Annotated[
     list[str],
     typer.Argument(metavar="SOURCE...", help="Files, folders or globs; - is standard input."),
+]
+SourcesOrStore = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[SOURCE]...",
+        help="Files, folders or globs, or selectors such as prompt_version=7 or 14d..7d. "
+        "Default: all of the store.",
+    ),
+]
+DEFAULT_STORE = Path(".gaitwatch")
+_STORE_VARIABLE = "GAITWATCH_STORE"
+OneStore = Annotated[Path, typer.Option("--store", metavar="DIR", envvar=_STORE_VARIABLE)]
+Stores = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--store",
+        metavar="DIR",
+        help=f"Repeatable. Default: ${_STORE_VARIABLE} or {DEFAULT_STORE}.",
+    ),
+]
+Now = Annotated[
+    str | None, typer.Option(metavar="TIME", help="The time that ages such as 7d count back from.")
+]
+Cluster = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to do the work on.")
 ]
 Fields = Annotated[
     list[str] | None,
@@ -81,13 +110,21 @@ def reading_options(
     return Options(pairs("--field", fields, "case=meta.ticket"), labels, strict, content)
 
 
-def read_runs(sources: list[str], options: Options) -> Iterator[Run]:
-    """The runs of `sources`, with progress and one closing warning on standard error."""
-    from gaitwatch._pipeline.loading import progress_of
+def clock(now: str | None) -> datetime:
+    moment = datetime.now(UTC)
+    return parse_moment(now, moment) if now else moment
 
-    files, notices = find_files(sources), Notices()
-    with Progress() as progress:
-        yield from Reading(options, notices, on_read=progress_of(files, progress)).runs(files)
-        notices.require_runs(sources)
-        if warning := notices.warning(options.fields):
-            progress.warn(warning)
+
+@contextmanager
+def inputs(
+    reading: Options,
+    stores: list[Path] | None = None,
+    now: str | None = None,
+    cluster: str | None = None,
+) -> Iterator["Inputs"]:
+    """Sources and the store, with progress and warnings on standard error."""
+    from gaitwatch._pipeline.selecting import Inputs
+
+    folders = stores or [Path(os.environ.get(_STORE_VARIABLE) or DEFAULT_STORE)]
+    with Progress() as progress, Inputs(reading, progress, folders, clock(now), cluster) as opened:
+        yield opened

@@ -1,31 +1,58 @@
-"""`gaitwatch runs`."""
+"""`gaitwatch runs` and `gaitwatch show`."""
 
 import sys
+from typing import Annotated
 
 import msgspec
+import typer
 
 from gaitwatch._cli import console, options
 from gaitwatch._cli.options import TextOrJson
 
 
 def runs(
-    sources: options.Sources,
+    sources: options.SourcesOrStore = None,
     form: options.PlainFormat = TextOrJson.text,
+    stores: options.Stores = None,
+    now: options.Now = None,
     field: options.Fields = None,
     keep: options.Keep = None,
     strict: options.Strict = False,
 ) -> None:
-    """Show what a source holds, or write its runs as JSON, one a line."""
-    found = options.read_runs(
-        sources, options.reading_options(field, strict, labels=options.listed(keep))
-    )
-    if form == TextOrJson.json:
-        encode = msgspec.json.Encoder().encode
-        sys.stdout.buffer.writelines(encode(run) + b"\n" for run in found)
-        return
+    """Show what a source or the store holds, or write its runs as JSON, one a line."""
     from gaitwatch._report.overview import Overview
 
-    overview = Overview()
-    for run in found:
-        overview.add(run)
-    console.write(overview.render())
+    reading = options.reading_options(field, strict, labels=options.listed(keep))
+    with options.inputs(reading, stores, now) as inputs:
+        if form == TextOrJson.json:
+            encode = msgspec.json.Encoder().encode
+            sys.stdout.buffer.writelines(encode(run) + b"\n" for run in inputs.runs(sources or ()))
+            return
+        overview = Overview()
+        for run in inputs.runs(sources or ()):
+            overview.add(run)
+    console.write(overview.render(inputs.notices.advice))
+
+
+def show(
+    run_id: Annotated[str, typer.Argument(metavar="RUN_ID", help="An id, or its start.")],
+    sources: options.SourcesOrStore = None,
+    stores: options.Stores = None,
+    now: options.Now = None,
+    field: options.Fields = None,
+    strict: options.Strict = False,
+) -> None:
+    """Draw one run's path as a tree."""
+    from gaitwatch._pipeline.finding_runs import find_run
+    from gaitwatch._pipeline.selecting import is_selector
+    from gaitwatch._report import run_tree
+
+    words = sources or []
+    with options.inputs(options.reading_options(field, strict), stores, now) as inputs:
+        if all(map(is_selector, words)):
+            found, children = find_run(
+                run_id, inputs.stores.family(run_id, inputs.selector(*words))
+            )
+        else:
+            found, children = find_run(run_id, inputs.runs(words))
+    console.write("\n".join(run_tree.render(run, children) for run in found))

@@ -1,6 +1,5 @@
 """`gaitwatch diff` and `gaitwatch snapshot`."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -97,7 +96,7 @@ def record(
     except DriftError as error:
         console.tell("error", str(error))
         raise typer.Exit(Exit.DRIFT) from None
-    console.write(_json(recorded) if form == TextOrJson.json else f"{recorded}\n")
+    console.write(console.as_json(recorded) if form == TextOrJson.json else f"{recorded}\n")
 
 
 @snapshot.command()
@@ -144,9 +143,8 @@ def _rules(
 def _read(sources: list[str], field: list[str] | None, strict: bool) -> list["Trajectory"]:
     from gaitwatch.snapshots._inputs import trajectories
 
-    return trajectories(
-        options.read_runs(sources, options.reading_options(field, strict, content=True))
-    )
+    with options.inputs(options.reading_options(field, strict, content=True)) as inputs:
+        return trajectories(inputs.runs(sources))
 
 
 def _conclude(
@@ -164,7 +162,9 @@ def _conclude(
             for result, path in checked
             for finding in result.findings
         ]
-        console.write(_json({"passed": not failed, "runs": len(results), "findings": findings}))
+        console.write(
+            console.as_json({"passed": not failed, "runs": len(results), "findings": findings})
+        )
     elif len(results) == 1:
         console.write(f"{results[0]}\n")
     else:
@@ -172,9 +172,3 @@ def _conclude(
         console.write(f"{failed} of {len(results)} runs drifted.\n" + "".join(told))
     if failed:
         raise typer.Exit(Exit.DRIFT)
-
-
-def _json(value: object) -> str:
-    # NaN is not JSON, and a call's arguments can hold it.
-    plain = json.loads(json.dumps(msgspec.to_builtins(value)), parse_constant=str)
-    return json.dumps(plain, indent=2) + "\n"

@@ -1,6 +1,7 @@
 """Signals and verdicts in plain words."""
 
 from gaitwatch._core.signals import Key
+from gaitwatch._core.wording import count
 from gaitwatch._drift.group import RARE
 from gaitwatch._drift.matching import NONE
 from gaitwatch._drift.result import Comparison
@@ -80,10 +81,6 @@ def describe(key: Key, *, rises: bool, is_new: bool = False, is_gone: bool = Fal
         return f'{gate} gives "{outcome}" {"more" if rises else "less"} often'
     wordings = _SPECIAL.get((signal, detail)) or (_ABOUT_A_TOOL if tool else _ABOUT_A_RUN)[signal]
     return wordings[not rises].format(tool=tool, detail=detail)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def headline(comparison: Comparison, strata: int) -> str:

@@ -1,15 +1,14 @@
 """Splits the runs of one source into before and after."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from gaitwatch._core.errors import InputError
+from gaitwatch._core.wording import most_common
 from gaitwatch._drift.compare import known_fields
 from gaitwatch._drift.table import Table
-
-_LISTED = 12
 
 
 class Split(NamedTuple):
@@ -25,21 +24,32 @@ def by_value(table: Table, field: str, chosen: Sequence[str]) -> Split:
     if not counts:
         labels = (name for row in table.rows for name, _ in row.labels)
         raise InputError(f'no run has a "{field}". {known_fields(labels)}')
-    listed = ", ".join(f"{value} ({runs:,})" for value, runs in counts.most_common(_LISTED))
-    listed += ", ..." * (len(counts) > _LISTED)
-    for value in chosen:
-        if value not in counts:
-            raise InputError(f'no run has {field} "{value}". The values (and runs) are {listed}.')
-    if not chosen and len(counts) != 2:
-        advice = f"Name two: --by {field} BEFORE AFTER." if len(counts) > 2 else "Two are needed."
-        raise InputError(f"the values of {field} (and their runs) are {listed}.\n{advice}")
-    before, after = chosen or _in_order(table, list(counts))
-    if before == after:
-        raise InputError(f'both sides are {field} "{before}". Name two different values.')
+    in_order = _in_order(table, list(counts)) if len(counts) == 2 else counts
+    before, after = two_values(field, {value: counts[value] for value in in_order}, chosen)
     sides = [[n for n, row in enumerate(table.rows) if row.split == v] for v in (before, after)]
     missing = len(table.rows) - counts.total()
     remarks = [f"Left out: {missing:,} runs without a {field}."] * bool(missing)
     return Split(sides, (f"{field}={before}", f"{field}={after}"), remarks)
+
+
+def two_values(field: str, runs: Mapping[str, int], chosen: Sequence[str]) -> tuple[str, str]:
+    """The chosen values, or else the only two, in the order of `runs`."""
+    listed = most_common(runs)
+    for value in chosen:
+        if value not in runs:
+            raise InputError(f'no run has {field} "{value}". The values (and runs) are {listed}.')
+    if not chosen and len(runs) != 2:
+        advice = f"Name two: --by {field} BEFORE AFTER." if len(runs) > 2 else "Two are needed."
+        raise InputError(f"the values of {field} (and their runs) are {listed}.\n{advice}")
+    before, after = chosen or runs
+    if before == after:
+        raise InputError(f'both sides are {field} "{before}". Name two different values.')
+    return before, after
+
+
+def names_at(moment: datetime) -> tuple[str, str]:
+    when = f"{moment:%Y-%m-%d %H:%M:%S} UTC"
+    return f"before {when}", f"from {when}"
 
 
 def _in_order(table: Table, values: list[str]) -> list[str]:
@@ -54,11 +64,10 @@ def at_time(table: Table, moment: datetime) -> Split:
     if not times:
         raise InputError("no run has a start time. Point it out with --field time=PATH.")
     sides = [[n for n, time in times.items() if (time >= moment) == late] for late in (False, True)]
-    when = f"{moment:%Y-%m-%d %H:%M:%S} UTC"
     if not all(sides):
         first, last = (f"{f(times.values()):%Y-%m-%d %H:%M:%S}" for f in (min, max))
-        word = "at or after" if sides[0] else "before"
-        raise InputError(f"no run starts {word} {when}. They start from {first} to {last} UTC.")
+        empty = names_at(moment)[bool(sides[0])]
+        raise InputError(f"no run starts {empty}. They start from {first} to {last} UTC.")
     missing = len(table.rows) - len(times)
     remarks = [f"Left out: {missing:,} runs without a start time."] * bool(missing)
-    return Split(sides, (f"before {when}", f"from {when}"), remarks)
+    return Split(sides, names_at(moment), remarks)

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from gaitwatch import __version__
 from gaitwatch._core.names import printable
+from gaitwatch._core.wording import count
 from gaitwatch._drift.result import Comparison, Profile
-from gaitwatch._drift.wording import count
 from gaitwatch._report import charts, figures
 from gaitwatch._report.figures import Caption
 

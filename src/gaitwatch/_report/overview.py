@@ -1,13 +1,13 @@
 """A short account of what a source holds."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from gaitwatch._core.run import Run
 from gaitwatch._core.signals import ASPECTS, measure
-from gaitwatch._drift.wording import count
-from gaitwatch._report.terminal import styled, wrap
+from gaitwatch._core.wording import count, most_common
+from gaitwatch._report.terminal import fact_lines, styled
 
 _LISTED = 8
 
@@ -42,10 +42,12 @@ class Overview:
         hidden = measure(run).hidden
         self._hidden.update(a.name for n, a in enumerate(ASPECTS) if hidden & 1 << n)
 
-    def render(self) -> str:
+    def render(self, advice: Iterable[str] = ()) -> str:
         calls = count(self._counts["Tools"].total(), "tool call")
         total = f"{count(self._runs, 'run')}, with {count(self._steps, 'model call')} and {calls}."
-        rows = [(name, _most_common(counts)) for name, counts in self._counts.items() if counts]
+        rows = [
+            (name, most_common(counts, _LISTED)) for name, counts in self._counts.items() if counts
+        ]
         if self._times:
             rows.append(("Time", " to ".join(f"{t:%Y-%m-%d %H:%M}" for t in self._times) + " UTC"))
         # Novelty is also undefined below two calls; "loops" stands for what both need.
@@ -55,12 +57,5 @@ class Overview:
             if name != "novelty"
         ]:
             rows.append(("Not observed", ", ".join(unseen)))
-        lines = [styled(total, "bold"), ""]
-        for name, text in rows:
-            lines += wrap(f"{name + ':':<14}{text}", hanging=14)
-        return "\n".join(lines) + "\n"
-
-
-def _most_common(counts: Counter[str]) -> str:
-    listed = ", ".join(f"{name} ({n:,})" for name, n in counts.most_common(_LISTED))
-    return listed + f" and {len(counts) - _LISTED:,} more" * (len(counts) > _LISTED)
+        rows += [("To see more", text) for text in sorted(advice)]
+        return "\n".join([styled(total, "bold"), "", *fact_lines(rows)]) + "\n"

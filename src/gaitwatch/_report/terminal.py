@@ -1,6 +1,7 @@
 """Layout for a terminal. Text from the input is escaped here, before it is coloured."""
 
 import textwrap
+from collections.abc import Sequence
 
 from gaitwatch._core.names import printable
 from gaitwatch._core.severity import Severity
@@ -15,6 +16,12 @@ def styled(text: str, style: str) -> str:
 
 def badge(severity: Severity) -> str:
     return styled(severity.upper(), severity) + " " * (8 - len(severity))
+
+
+def fact_lines(facts: Sequence[tuple[str, str]]) -> list[str]:
+    """Names and their values in two columns."""
+    width = max([12, *(len(name) for name, _ in facts)]) + 2
+    return [line for n, text in facts for line in wrap(f"{n + ':':<{width}}{text}", hanging=width)]
 
 
 def wrap(text: str, indent: int = 0, hanging: int = 0) -> list[str]:

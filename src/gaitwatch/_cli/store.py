@@ -1,0 +1,97 @@
+"""`gaitwatch ingest` and `gaitwatch store`."""
+
+from contextlib import nullcontext
+from typing import Annotated
+
+import msgspec
+import typer
+
+from gaitwatch._cli import console, options
+from gaitwatch._cli.console import Exit, Progress
+from gaitwatch._cli.options import DEFAULT_STORE, TextOrJson
+from gaitwatch._core.errors import InputError
+from gaitwatch._core.names import as_label
+from gaitwatch._core.selectors import parse_moment, parse_selector
+from gaitwatch._core.wording import count
+
+store = typer.Typer(no_args_is_help=True, help="Look into the store, prune it or repair it.")
+
+
+def ingest(
+    sources: options.Sources,
+    folder: options.OneStore = DEFAULT_STORE,
+    label: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="A label, agent or task for every run. Repeatable."),
+    ] = None,
+    cluster: options.Cluster = None,
+    form: options.PlainFormat = TextOrJson.text,
+    field: options.Fields = None,
+    keep: options.Keep = None,
+    strict: options.Strict = False,
+) -> None:
+    """Add runs to the store, without their content. Doing it again changes nothing."""
+    from gaitwatch._pipeline import ingesting
+    from gaitwatch._pipeline.cluster import Cluster
+
+    labels = options.pairs("--label", label, "prompt_version=7")
+    for name, value in labels.items():
+        if not (as_label(name) and as_label(value)):
+            raise InputError(f'--label "{name}" is long or free text. Use a short name.')
+    reading = options.reading_options(field, strict, labels=options.listed(keep))
+    with Progress() as progress, Cluster(cluster) if cluster else nullcontext() as workers:
+        written = ingesting.ingest(sources, folder, reading, labels, progress, workers)
+    counts = {name: getattr(written, name) for name in ("added", "updated", "unchanged")}
+    told = ", ".join(f"{number:,} {name}" for name, number in counts.items() if number)
+    text = f"{count(sum(counts.values()), 'run')} in {folder}: {told}.\n"
+    console.write(console.as_json(counts) if form == TextOrJson.json else text)
+
+
+@store.command()
+def info(
+    folder: options.OneStore = DEFAULT_STORE, form: options.PlainFormat = TextOrJson.text
+) -> None:
+    """Show what the store holds, and check its segments."""
+    from gaitwatch._pipeline.inspecting import inspect
+    from gaitwatch._report import store_text
+
+    found = inspect(folder)
+    facts = msgspec.to_builtins(found)
+    console.write(console.as_json(facts) if form == TextOrJson.json else store_text.render(facts))
+    if found.damaged:
+        raise typer.Exit(Exit.BAD_INPUT)
+
+
+@store.command()
+def prune(
+    selectors: Annotated[
+        list[str] | None, typer.Argument(metavar="[SELECTOR]", help="Such as agent=test.")
+    ] = None,
+    older_than: Annotated[
+        str | None, typer.Option(metavar="TIME", help="An age such as 90d, or a date.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count them.")] = False,
+    folder: options.OneStore = DEFAULT_STORE,
+    now: options.Now = None,
+) -> None:
+    """Delete runs for good."""
+    from gaitwatch._store import upkeep
+
+    if not (any(selectors or ()) or older_than):
+        raise InputError("say which runs to delete: --older-than 90d, a selector, or both.")
+    clock = options.clock(now)
+    selector = parse_selector(",".join(selectors or ()), clock)
+    cutoff = parse_moment(older_than, clock) if older_than else None
+    pruned = upkeep.prune(folder, selector, cutoff, dry_run=dry_run)
+    console.write(f"{'Would delete' if dry_run else 'Deleted'} {count(pruned, 'run')}.\n")
+
+
+@store.command()
+def repair(folder: options.OneStore = DEFAULT_STORE) -> None:
+    """Set damaged segments aside, so that the rest can be read and their runs ingested again."""
+    from gaitwatch._store import upkeep
+
+    lost = upkeep.repair(folder)
+    runs = count(sum(segment.rows - len(segment.dead) for segment in lost), "run")
+    done = f"Set aside {count(len(lost), 'segment')} with {runs}. Ingest their sources again."
+    console.write(f"{done if lost else 'No segment is damaged.'}\n")

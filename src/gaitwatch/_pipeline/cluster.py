@@ -1,0 +1,57 @@
+"""Runs work on a Dask cluster. Its workers need gaitwatch, and the same paths to the files."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Self
+
+from gaitwatch._core.errors import InputError
+from gaitwatch._core.extras import needs
+
+_CONNECT_S = 10
+
+
+class Cluster:
+    def __init__(self, address: str) -> None:
+        self._address = address
+
+    def __enter__(self) -> Self:
+        with needs("--cluster", "'dask[distributed]'"):
+            import distributed
+
+        logging.getLogger("distributed").setLevel(logging.ERROR)
+        dask: Any = distributed
+        try:
+            self._client = dask.Client(self._address, timeout=_CONNECT_S, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"no Dask scheduler answers at {self._address}: {error}") from None
+        try:
+            self._client.wait_for_workers(1, timeout=_CONNECT_S)
+        except TimeoutError:
+            self._client.close()
+            raise InputError(f"the Dask scheduler at {self._address} has no workers.") from None
+        self.threads = sum(self._client.nthreads().values())
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
+
+    def map(self, work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+        """Results in order. Only a few tasks run ahead, so results do not pile up anywhere."""
+        running: deque[Any] = deque()
+        for item in items:
+            # Bound here, so that Dask does not look inside a tuple for tasks of its own.
+            running.append(self._client.submit(_Task(work, item), pure=False))
+            if len(running) > 2 * self.threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+class _Task:
+    def __init__(self, work: Callable[[Any], Any], item: object) -> None:
+        self._work, self._item = work, item
+        self.__name__ = "gaitwatch"
+
+    def __call__(self) -> Any:
+        return self._work(self._item)

@@ -1,0 +1,95 @@
+"""Reads sources into a store."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from gaitwatch._core.errors import InputError
+from gaitwatch._core.run import Run
+from gaitwatch._pipeline.cluster import Cluster
+from gaitwatch._pipeline.loading import Observer, progress_of
+from gaitwatch._readers.format import Options
+from gaitwatch._readers.notices import Notices
+from gaitwatch._readers.reading import Reading, Share, find_files
+from gaitwatch._readers.sources import File
+from gaitwatch._store import inbox, rows, upkeep
+from gaitwatch._store.database import FILE, transaction
+from gaitwatch._store.inbox import Written
+
+_BATCH = 5000
+# Fewer runs than this take less room in the inbox than as a segment of their own.
+_WORTH_A_SEGMENT = 200
+_SHARE_BYTES = 256 << 20
+
+
+def ingest(
+    sources: list[str],
+    folder: Path,
+    options: Options,
+    labels: Mapping[str, str],
+    observer: Observer,
+    cluster: Cluster | None = None,
+) -> Written:
+    files, notices = find_files(sources), Notices()
+    if (folder / FILE).exists():
+        with transaction(folder):
+            pass  # A store that cannot be used is refused before the reading.
+    if cluster is None:
+        runs = Reading(options, notices, on_read=progress_of(files, observer)).runs(files)
+        encoded = _encoded(runs, labels)
+    else:
+        encoded = _on_cluster(cluster, files, options, labels, notices)
+    written = store(folder, encoded)
+    notices.require_runs(sources)
+    if warning := notices.warning(options.fields):
+        observer.warn(warning)
+    return written
+
+
+def store(folder: Path, encoded: Iterable[rows.Encoded]) -> Written:
+    """Write in batches, each durable by itself, and leave the store tidy."""
+    written, encoded = Written(), iter(encoded)
+    while batch := list(islice(encoded, _BATCH)):
+        with transaction(folder, write=True, create=True) as database:
+            written += inbox.write(database, batch)
+        if written.waiting >= inbox.FULL:
+            upkeep.tidy(folder)
+    if written.added or written.updated or written.waiting >= _WORTH_A_SEGMENT:
+        upkeep.tidy(folder, least=_WORTH_A_SEGMENT)
+    return written
+
+
+def _encoded(runs: Iterable[Run], labels: Mapping[str, str]) -> Iterator[rows.Encoded]:
+    for run in runs:
+        run.labels = {**run.labels, **labels}
+        for name in ("agent", "task"):
+            if name in labels:
+                setattr(run, name, run.labels.pop(name))
+        yield rows.encode(run)
+
+
+def _on_cluster(
+    cluster: Cluster,
+    files: Sequence[File],
+    options: Options,
+    labels: Mapping[str, str],
+    notices: Notices,
+) -> Iterator[rows.Encoded]:
+    """Workers read and reduce; this process writes, as SQLite is not for sharing over a network."""
+    if not all(file.path and file.path.is_file() for file in files):
+        raise InputError("a cluster cannot read standard input or a pipe. Name files.")
+    files = [dataclasses.replace(f, path=f.path and f.path.resolve()) for f in files]
+    count = max(cluster.threads, sum(file.size for file in files) // _SHARE_BYTES)
+    shares = (Share(number, count) for number in range(count))
+    for encoded, own in cluster.map(partial(_read_share, files, options, labels), shares):
+        notices.merge(own)
+        yield from encoded
+
+
+def _read_share(
+    files: Sequence[File], options: Options, labels: Mapping[str, str], share: Share
+) -> tuple[list[rows.Encoded], Notices]:
+    notices = Notices()
+    return list(_encoded(Reading(options, notices, share).runs(files), labels)), notices

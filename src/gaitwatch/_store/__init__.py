@@ -1,0 +1,1 @@
+"""The store: SQLite for the inbox, index and manifest, Parquet for the bulk. See docs/store.md."""

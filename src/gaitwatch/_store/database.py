@@ -1,0 +1,109 @@
+"""The store's SQLite file: its format version, migrations, transactions and locks."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from gaitwatch._core.errors import InputError
+
+FILE = "store.sqlite"
+PATIENCE_S = 120.0
+
+# Migration n takes a store from format version n - 1 to n. Released ones are never edited.
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        # Every version of a run gets the next `seq`, which also names its row in a segment.
+        "CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL)",
+        "INSERT INTO counters VALUES ('seq', 0), ('dropped', 0)",
+        "CREATE TABLE runs (key INTEGER PRIMARY KEY, digest INT NOT NULL, seq INT NOT NULL)",
+        "CREATE TABLE inbox (seq INTEGER PRIMARY KEY, body BLOB NOT NULL)",
+        "CREATE TABLE dead (seq INTEGER PRIMARY KEY)",
+        """CREATE TABLE segments (
+            name TEXT PRIMARY KEY, first INTEGER NOT NULL, last INTEGER NOT NULL,
+            rows INTEGER NOT NULL, children INTEGER NOT NULL, earliest INTEGER, latest INTEGER,
+            signals INTEGER NOT NULL, bytes INTEGER NOT NULL, checksum INTEGER NOT NULL)""",
+    ),
+)
+
+
+class StoreError(InputError):
+    """The store cannot be read or written. What it held before is intact."""
+
+
+class BusyError(StoreError):
+    """Another process held the store for too long."""
+
+
+@contextmanager
+def transaction(
+    folder: Path, *, write: bool = False, create: bool = False, patience: float = PATIENCE_S
+) -> Iterator[sqlite3.Connection]:
+    """One transaction on a store of the current format. It is on disk when the block ends."""
+    with explained(folder):
+        if not (folder / FILE).exists():
+            if not create:
+                raise StoreError(f"there is no store in {folder}. Fill one with gaitwatch ingest.")
+            (folder / "segments").mkdir(parents=True, exist_ok=True)
+        # The rollback journal, since WAL can lose commits of concurrent writers before SQLite
+        # 3.51.3, and does not work over a shared file system.
+        with closing(sqlite3.connect(folder / FILE, patience, isolation_level=None)) as database:
+            if _version(database, folder) < len(MIGRATIONS):
+                _migrate(database, folder)
+            database.execute("PRAGMA synchronous = EXTRA")
+            database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            yield database
+            database.execute("COMMIT")
+
+
+@contextmanager
+def explained(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        if "locked" in str(error):
+            raise BusyError(f"the store {folder} is busy: another process holds it.") from None
+        raise StoreError(f"the store {folder} cannot be used: {error} ({FILE}).") from None
+    except OSError as error:
+        raise StoreError(f"the store {folder} cannot be used: {error.strerror or error}.") from None
+
+
+def _version(database: sqlite3.Connection, folder: Path) -> int:
+    version: int = database.execute("PRAGMA user_version").fetchone()[0]
+    if version > len(MIGRATIONS):
+        raise StoreError(
+            f"the store {folder} has format version {version}, and this gaitwatch reads up to "
+            f"{len(MIGRATIONS)}. Upgrade gaitwatch; the store was left untouched."
+        )
+    return version
+
+
+def _migrate(database: sqlite3.Connection, folder: Path) -> None:
+    if _version(database, folder) == 0:
+        # Gives the inbox's space back once it is compacted.
+        database.execute("PRAGMA auto_vacuum = FULL")
+    database.execute("BEGIN IMMEDIATE")
+    for migration in MIGRATIONS[_version(database, folder) :]:
+        for statement in migration:
+            database.execute(statement)
+    database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+    database.execute("COMMIT")
+
+
+@contextmanager
+def lock(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[bool]:
+    """Whether the lock was had. It is an empty database, which even `kill -9` releases."""
+    with explained(path.parent):
+        database = sqlite3.connect(path, PATIENCE_S if wait else 0, isolation_level=None)
+    with closing(database):
+        try:
+            with explained(path.parent):
+                database.execute("PRAGMA journal_mode = OFF")
+                database.execute("BEGIN" if shared else "BEGIN EXCLUSIVE")
+                database.execute("SELECT count(*) FROM sqlite_master").fetchone()
+            is_held = True
+        except BusyError:
+            if wait:
+                raise
+            is_held = False
+        yield is_held

@@ -1,0 +1,58 @@
+"""Writing runs. They wait in the inbox, durably, until compaction moves them to a segment."""
+
+import sqlite3
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from gaitwatch._store.rows import Encoded, numbered
+
+# With this many runs in the inbox, compaction is due.
+FULL = 20_000
+
+
+@dataclass
+class Written:
+    added: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    # The runs in the inbox afterwards.
+    waiting: int = 0
+
+    def __iadd__(self, other: "Written") -> "Written":
+        self.added += other.added
+        self.updated += other.updated
+        self.unchanged += other.unchanged
+        self.waiting = other.waiting
+        return self
+
+
+def write(database: sqlite3.Connection, runs: Iterable[Encoded]) -> Written:
+    """Within a write transaction: add what is new, and supersede what has changed."""
+    written = Written()
+    start = seq = database.execute("SELECT value FROM counters WHERE name = 'seq'").fetchone()[0]
+    now = time.time_ns() // 1000
+    # Of several versions of a run the last counts, or else reading a file again would flip it.
+    for key, digest, body in {run.key: run for run in runs}.values():
+        known = database.execute("SELECT digest, seq FROM runs WHERE key = ?", (key,)).fetchone()
+        if known and known[0] == digest:
+            written.unchanged += 1
+            continue
+        if known:
+            # Marked dead even if it is still in the inbox, where a compaction may have read it.
+            database.execute("INSERT OR IGNORE INTO dead VALUES (?)", known[1:])
+            database.execute("DELETE FROM inbox WHERE seq = ?", known[1:])
+        written.updated += bool(known)
+        written.added += not known
+        seq += 1
+        database.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?)", (key, digest, seq))
+        database.execute("INSERT INTO inbox VALUES (?, ?)", (seq, numbered(body, seq, now)))
+    if seq > start:
+        database.execute("UPDATE counters SET value = ? WHERE name = 'seq'", (seq,))
+    span = "SELECT (SELECT max(seq) FROM inbox) - (SELECT min(seq) FROM inbox) + 1"
+    written.waiting = database.execute(span).fetchone()[0] or 0
+    return written
+
+
+def count_dropped(database: sqlite3.Connection, runs: int) -> None:
+    database.execute("UPDATE counters SET value = value + ? WHERE name = 'dropped'", (runs,))

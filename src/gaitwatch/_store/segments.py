@@ -1,0 +1,194 @@
+"""Immutable Parquet segments, written and read by an in-memory DuckDB."""
+
+import glob
+import os
+import tempfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import duckdb
+import numpy as np
+
+from gaitwatch._core.run import Run
+from gaitwatch._core.selectors import Selector
+from gaitwatch._store import rows
+from gaitwatch._store.database import StoreError, explained
+
+Connection = duckdb.DuckDBPyConnection
+
+_FIELDS = ("agent", "task", "case", "session", "status", "model", "id", "parent")
+_MEMORY = "500MB"
+_ROW_GROUP = 60_000
+
+
+class Segment(NamedTuple):
+    """A line of the manifest, and the `dead` rows: those that a later version has superseded."""
+
+    path: Path
+    first: int
+    last: int
+    rows: int
+    children: int
+    earliest: int | None
+    latest: int | None
+    signals: int
+    bytes: int
+    checksum: int
+    dead: Sequence[int] = ()
+
+    def may_hold(self, selector: Selector) -> bool:
+        if not selector.is_timed:
+            return True
+        if self.earliest is None or self.latest is None:
+            return False
+        since, until = selector.since, selector.until
+        return not (
+            (since and self.latest < rows.microseconds(since))
+            or (until and self.earliest >= rows.microseconds(until))
+        )
+
+    def damage(self) -> str | None:
+        """Parquet has no checksums of its own, and would read some damage as other numbers."""
+        try:
+            is_whole = _checksum(self.path) == (self.bytes, self.checksum)
+        except FileNotFoundError:
+            return "missing"
+        except OSError as error:
+            raise StoreError(f"the segment {self.path} cannot be read: {error.strerror}.") from None
+        return None if is_whole else "damaged"
+
+    def verify(self) -> None:
+        if damage := self.damage():
+            raise StoreError(
+                f"the segment {self.path} is {damage}. It holds {self.rows - len(self.dead):,} "
+                "runs; no others are affected.\nRestore that file, or give its runs up with: "
+                f"gaitwatch store repair --store {self.path.parents[1]}"
+            )
+
+
+@contextmanager
+def connect(threads: int | None = None) -> Iterator[Connection]:
+    config: dict[str, str | bool | int | float | list[str]] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "memory_limit": _MEMORY,
+        "temp_directory": str(Path(tempfile.gettempdir(), f"gaitwatch-{os.urandom(8).hex()}")),
+        "threads": threads or min(4, os.cpu_count() or 1),
+    }
+    try:
+        with duckdb.connect(config=config) as connection:
+            connection.execute("SET enable_progress_bar = false")
+            yield connection
+    except duckdb.IOException as error:
+        raise StoreError(f"a segment cannot be read or written: {error}") from None
+
+
+def quoted(text: object) -> str:
+    return "'" + str(text).replace("'", "''").replace("\0", "") + "'"
+
+
+def select(connection: Connection, segments: Sequence[Segment], selector: Selector) -> str:
+    """SQL for the live rows of `segments` that `selector` means."""
+    conditions = ["true", *(_one_of(name, values) for name, values in selector.values)]
+    if selector.since:
+        conditions.append(f"started_at >= {rows.microseconds(selector.since)}")
+    if selector.until:
+        conditions.append(f"started_at < {rows.microseconds(selector.until)}")
+    if dead := [seq for segment in segments for seq in segment.dead]:
+        connection.register("dead", {"seq": np.array(dead, dtype=np.int64)})
+        conditions.append("seq NOT IN (SELECT seq FROM dead)")
+    paths = ", ".join(quoted(glob.escape(str(segment.path))) for segment in segments)
+    source = f"read_parquet([{paths}], hive_partitioning = false)"
+    return f"(SELECT * FROM {source} WHERE {' AND '.join(conditions)})"
+
+
+def column_of(name: str) -> str | None:
+    """The column that holds a field, or None for a label."""
+    return f'"{name}"' if name in _FIELDS else None
+
+
+def _one_of(name: str, values: Sequence[str]) -> str:
+    if column := column_of(name):
+        return f"{column} IN ({', '.join(map(quoted, values))})"
+    texts = (opening + rows.label_text(name, value) for value in values for opening in "{,")
+    return f"({' OR '.join(f'contains(labels, {quoted(text)})' for text in texts)})"
+
+
+def read_runs(segment: Segment, selector: Selector, condition: str = "true") -> Iterator[Run]:
+    """In the order in which they were stored."""
+    fields = ", ".join(f"'{name}': \"{name}\"" for name in rows.RECORD_COLUMNS)
+    with connect() as connection:
+        source = select(connection, [segment], selector)
+        order = "ORDER BY seq" if segment.dead else ""
+        connection.execute(f"SELECT to_json({{{fields}}}) FROM {source} WHERE {condition} {order}")
+        while batch := connection.fetchmany(2000):
+            yield from (rows.decode(text) for (text,) in batch)
+
+
+def from_lines(folder: Path, lines: Iterable[bytes], first: int, last: int) -> Segment:
+    """A new segment in `folder`, from rows as the inbox holds them."""
+    with (
+        explained(folder),
+        tempfile.NamedTemporaryFile(dir=folder, suffix=".tmp", delete=False) as draft,
+    ):
+        try:
+            draft.writelines(lines)
+            draft.close()
+            columns = ", ".join(f"'{name}': '{kind}'" for name, kind in rows.COLUMNS.items())
+            longest = max(1 << 24, _longest_line(Path(draft.name)))
+            source = (
+                f"read_json({quoted(glob.escape(draft.name))}, columns = {{{columns}}}, "
+                f"format = 'newline_delimited', hive_partitioning = false, "
+                f"maximum_object_size = {longest})"
+            )
+            with connect(threads=1) as connection:
+                return _write(connection, folder, source, first, last)
+        finally:
+            Path(draft.name).unlink(missing_ok=True)
+
+
+def _longest_line(path: Path) -> int:
+    with path.open("rb") as file:
+        return max(map(len, file), default=0) + 1
+
+
+def merged(folder: Path, segments: Sequence[Segment]) -> Segment:
+    """One new segment with the live rows of several that follow each other."""
+    with explained(folder), connect(threads=1) as connection:
+        source = select(connection, segments, Selector())
+        return _write(connection, folder, source, segments[0].first, segments[-1].last)
+
+
+def _write(connection: Connection, folder: Path, source: str, first: int, last: int) -> Segment:
+    path = folder / f"{first:012}-{os.urandom(6).hex()}.parquet"
+    try:
+        connection.execute(
+            f"COPY (SELECT * FROM {source}) TO {quoted(path)} (FORMAT parquet, COMPRESSION zstd, "
+            f"PARQUET_VERSION v2, ROW_GROUP_SIZE {_ROW_GROUP}, WRITE_BLOOM_FILTER false)"
+        )
+        facts = connection.execute(
+            "SELECT count(*), count(parent), min(started_at), max(started_at), "
+            f"coalesce(min(signals), 0) FROM read_parquet({quoted(glob.escape(str(path)))}, "
+            "hive_partitioning = false)"
+        ).fetchall()[0]
+        for each in (path, folder) if os.name == "posix" else (path,):
+            descriptor = os.open(each, os.O_RDONLY if each is folder else os.O_RDWR)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+    except BaseException:
+        path.unlink(missing_ok=True)
+        raise
+    return Segment._make((path, first, last, *facts, *_checksum(path), ()))
+
+
+def _checksum(path: Path) -> tuple[int, int]:
+    size = checksum = 0
+    with path.open("rb", buffering=0) as file:
+        while chunk := file.read(1 << 20):
+            size, checksum = size + len(chunk), zlib.crc32(chunk, checksum)
+    return size, checksum

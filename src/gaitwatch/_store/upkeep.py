@@ -1,0 +1,153 @@
+"""Compaction, merging, pruning and repair.
+
+Each writes its new segment first, and then changes the manifest in one transaction. A crash
+between the two leaves only a stray file, which the next sweep deletes.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+
+from gaitwatch._core.selectors import Selector
+from gaitwatch._store import inbox, manifest, rows, segments
+from gaitwatch._store.database import lock, transaction
+from gaitwatch._store.segments import Segment
+
+FAN_IN = 8
+MAX_ROWS = 1_500_000
+_MOST_DEAD = 0.25
+_MOST_BYTES = 64 << 20
+
+
+@contextmanager
+def _upkeep(folder: Path, *, wait: bool) -> Iterator[bool]:
+    with transaction(folder):
+        pass  # A store that is missing or too new gets no lock file.
+    with lock(folder / "upkeep.lock", wait=wait) as is_held:
+        yield is_held
+        if is_held:
+            _sweep(folder)
+
+
+def tidy(folder: Path, *, least: int = inbox.FULL) -> None:
+    """Compact an inbox of `least` runs or more, and merge, unless another process is at it."""
+    with _upkeep(folder, wait=False) as is_held:
+        if is_held:
+            _compact(folder, least)
+            damaged: set[Path] = set()
+            while group := _to_merge(_listed(folder), damaged):
+                damaged.update(segment.path for segment in group if segment.damage())
+                if damaged.isdisjoint(segment.path for segment in group):
+                    _merge(folder, group)
+
+
+def prune(folder: Path, selector: Selector, older_than: datetime | None, *, dry_run: bool) -> int:
+    """Delete the selected runs. One without a start time is as old as its storing."""
+    condition = "true"
+    if older_than is not None:
+        condition = f"coalesce(started_at, stored_at) < {rows.microseconds(older_than)}"
+    pruned = 0
+    with _upkeep(folder, wait=True):
+        _compact(folder, 1)
+        for segment in _listed(folder):
+            if segment.may_hold(selector):
+                segment.verify()
+                found = _forget(folder, segment, selector, condition, dry_run=dry_run)
+                pruned += found
+                if found and not dry_run:
+                    _merge(folder, [each for each in _listed(folder) if each.path == segment.path])
+    return pruned
+
+
+def repair(folder: Path) -> list[Segment]:
+    """Give up the damaged segments, so that the rest can be read and their runs ingested again."""
+    with _upkeep(folder, wait=True):
+        lost = [segment for segment in _listed(folder) if segment.damage()]
+        for segment in lost:
+            with suppress(FileNotFoundError):
+                segment.path.replace(folder / f"{segment.path.name}.damaged")
+            with transaction(folder, write=True) as database:
+                for table in ("runs", "dead"):
+                    database.execute(f"DELETE FROM {table} WHERE seq BETWEEN ? AND ?", segment[1:3])
+                manifest.replace(database, [segment], None)
+    return lost
+
+
+def _listed(folder: Path) -> list[Segment]:
+    with transaction(folder) as database:
+        return manifest.listed(database, folder)
+
+
+def _compact(folder: Path, least: int) -> None:
+    while True:
+        with transaction(folder) as database:
+            if database.execute("SELECT count(*) FROM inbox").fetchone()[0] < least:
+                return
+            lines, size, last = [], 0, 0
+            for last, body in database.execute("SELECT * FROM inbox LIMIT ?", (2 * inbox.FULL,)):  # noqa: B007
+                lines.append(body)
+                if (size := size + len(body)) > _MOST_BYTES:
+                    break
+            first = database.execute("SELECT coalesce(max(last), 0) + 1 FROM segments").fetchone()[
+                0
+            ]
+            gone = database.execute(
+                "SELECT seq FROM dead WHERE seq BETWEEN ? AND ?", (first, last)
+            ).fetchall()
+        segment = segments.from_lines(folder / "segments", lines, first, last)
+        with transaction(folder, write=True) as database:
+            database.execute("DELETE FROM inbox WHERE seq <= ?", (last,))
+            database.executemany("DELETE FROM dead WHERE seq = ?", gone)
+            manifest.replace(database, [], segment)
+
+
+def _to_merge(listed: Sequence[Segment], damaged: set[Path]) -> Sequence[Segment]:
+    """Neighbours of about one size, so that a run is rewritten only a few times in all."""
+    for start, segment in enumerate(listed):
+        group = listed[start : start + FAN_IN]
+        sizes = [each.rows - len(each.dead) for each in group]
+        is_due = len(group) == FAN_IN and 2 * max(sizes) <= sum(sizes) <= MAX_ROWS
+        if is_due and damaged.isdisjoint(each.path for each in group):
+            return group
+        if len(segment.dead) > _MOST_DEAD * segment.rows and segment.path not in damaged:
+            return [segment]
+    return ()
+
+
+def _merge(folder: Path, group: Sequence[Segment]) -> None:
+    segment = segments.merged(folder / "segments", group)
+    with transaction(folder, write=True) as database:
+        manifest.replace(database, group, segment)
+
+
+def _forget(
+    folder: Path, segment: Segment, selector: Selector, condition: str, *, dry_run: bool
+) -> int:
+    count = 0
+    with segments.connect() as connection:
+        source = segments.select(connection, [segment], selector)
+        columns = 'seq, id, agent, "case", session, started_at, labels'
+        connection.execute(f"SELECT {columns} FROM {source} WHERE {condition}")
+        while batch := connection.fetchmany(inbox.FULL):
+            count += len(batch)
+            if not dry_run:
+                keys = sorted((rows.key_of(*identity), seq) for seq, *identity in batch)
+                with transaction(folder, write=True) as database:
+                    database.executemany("DELETE FROM runs WHERE key = ? AND seq = ?", keys)
+                    database.executemany(
+                        "INSERT OR IGNORE INTO dead VALUES (?)", (k[1:] for k in keys)
+                    )
+    return count
+
+
+def _sweep(folder: Path) -> None:
+    """Delete the files that the manifest does not list, unless a reader may still want them."""
+    names = {segment.path.name for segment in _listed(folder)}
+    stray = [path for path in (folder / "segments").iterdir() if path.name not in names]
+    if stray:
+        with lock(folder / manifest.READERS, wait=False) as is_unread:
+            pass
+        for path in stray:
+            if path.suffix == ".tmp" or (is_unread and path.suffix == ".parquet"):
+                path.unlink(missing_ok=True)

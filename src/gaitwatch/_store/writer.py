@@ -1,0 +1,157 @@
+"""Writes an agent's runs from a background thread, so that the agent never waits for the disk."""
+
+import atexit
+import os
+import sys
+import threading
+import time
+from collections import deque
+from pathlib import Path
+from weakref import WeakSet
+
+from gaitwatch._core.containment import Guard
+from gaitwatch._core.events import Listener
+from gaitwatch._core.run import Run
+from gaitwatch._store import inbox, rows
+from gaitwatch._store.database import BusyError, StoreError, transaction
+
+MAX_QUEUED = 50_000
+# How long a locked store is waited for before runs are given up.
+PATIENCE_S = 30.0
+_BATCH = 2000
+_LINGER_S = 0.05
+
+# A child forked while SQLite holds a lock would believe for ever that it is held. So a fork waits
+# for the batch that is being written.
+_in_store = threading.Lock()
+_writers: WeakSet["Writer"] = WeakSet()
+
+
+class Writer(Listener):
+    """The thread lives only while there is work, and is no daemon: Python joins it at exit, also
+    in a `multiprocessing` child, which runs no exit handlers."""
+
+    def __init__(self, folder: str | os.PathLike[str], guard: Guard) -> None:
+        self._folder = Path(folder).expanduser().absolute()
+        self._guard = guard
+        self._reset()
+        _writers.add(self)
+
+    def _reset(self) -> None:
+        # Runs that were lost: the queue was full, or the store could not be written.
+        self.dropped = self._reported = 0
+        self._queue: deque[Run] = deque()
+        self._changed = threading.Condition()
+        self._is_working = False
+        self._taken = self._settled = 0
+        self._fault: Exception | None = None
+
+    def on_run_end(self, run: Run) -> None:
+        with self._changed:
+            if len(self._queue) >= MAX_QUEUED:
+                self.dropped += 1
+                raise StoreError(
+                    "runs come faster than the store takes them, and some are dropped."
+                )
+            self._queue.append(run)
+            self._taken += 1
+            if self._is_working:
+                return
+            self._is_working = True
+        try:
+            threading.Thread(target=self._work, name="gaitwatch-store", daemon=False).start()
+        except RuntimeError:
+            self._work()  # The interpreter is shutting down.
+
+    def flush(self) -> None:
+        with self._changed:
+            taken = self._taken
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: self._settled >= taken)
+            fault, self._fault = self._fault, None
+        if fault is not None:
+            raise fault
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                if len(self._queue) < _BATCH:
+                    self._changed.wait(_LINGER_S)
+                batch = [self._queue.popleft() for _ in range(min(_BATCH, len(self._queue)))]
+                if not batch:
+                    self._is_working = False
+                    return
+            waiting = self._write(batch)
+            if waiting >= inbox.FULL:
+                self._tidy()
+
+    def _write(self, batch: list[Run]) -> int:
+        try:
+            waiting, lost = self._commit([rows.encode(run) for run in batch]), 0
+        except Exception as error:
+            self._failed(error)
+            waiting, lost = 0, len(batch)
+        with self._changed:
+            if lost and not threading.main_thread().is_alive():
+                # The program is waiting to exit, and the rest would fare no better.
+                lost += len(self._queue)
+                self._queue.clear()
+            self.dropped += lost
+            self._settled += max(lost, len(batch))
+            self._changed.notify_all()
+        return waiting
+
+    def _commit(self, encoded: list[rows.Encoded]) -> int:
+        deadline = time.monotonic() + PATIENCE_S
+        while True:
+            dropped = self.dropped
+            try:
+                with (
+                    _in_store,
+                    transaction(self._folder, write=True, create=True, patience=0.2) as db,
+                ):
+                    waiting = inbox.write(db, encoded).waiting
+                    inbox.count_dropped(db, dropped - self._reported)
+            except BusyError:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+            else:
+                self._reported = dropped
+                return waiting
+
+    def _tidy(self) -> None:
+        if sys.is_finalizing() or not threading.main_thread().is_alive():
+            return
+        try:
+            with _in_store:
+                from gaitwatch._store.upkeep import tidy
+
+                tidy(self._folder)
+        except Exception as error:
+            self._failed(error)
+
+    def _failed(self, error: Exception) -> None:
+        if self._guard.strict:
+            self._fault = error
+        else:
+            self._guard.fault(error, "writing to the store")
+
+
+def _start_afresh() -> None:
+    """In a forked child. What was queued is the parent's to write."""
+    _in_store.release()
+    for writer in _writers:
+        writer._reset()
+
+
+@atexit.register
+def _flush_all() -> None:
+    for writer in list(_writers):
+        writer.flush()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_in_store.acquire, after_in_parent=_in_store.release, after_in_child=_start_afresh
+    )
