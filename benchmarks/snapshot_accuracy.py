@@ -3,6 +3,7 @@
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 
 import gaitwatch
 from benchmarks.harness import real_data, report
@@ -39,11 +40,21 @@ def leave_one_out(name: str, cases: Iterable[list[Run]], target: float) -> None:
     report(f"{name}: an always-used tool removed, and caught", figure, "all", caught == removals)
 
 
+def undamaged_streams() -> list[list[Run]]:
+    """The trials of each set-up and case that have no broken line, where two or more do."""
+    cases = defaultdict(list)
+    for path in sorted((real_data() / "claude-stream").glob("*/*/run*.txt")):
+        with suppress(gaitwatch.InputError):
+            cases[path.parent] += list(gaitwatch.read(path, strict=True, content=True))
+    return [trials for trials in cases.values() if len(trials) > 1]
+
+
 def main() -> None:
     cases = defaultdict(list)
     for run in gaitwatch.read(real_data() / "tau-bench", content=True):
         cases[run.case].append(run)
     leave_one_out("tau-bench", cases.values(), 0.20)
+    leave_one_out("claude-stream", undamaged_streams(), 0.07)
 
 
 if __name__ == "__main__":
