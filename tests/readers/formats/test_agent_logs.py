@@ -105,3 +105,17 @@ def test_every_real_file_reads_without_a_warning(real_data, folder):
         if not path.name.endswith(".meta.json"):
             runs = read_cleanly(path)
             assert len({run.id for run in runs}) == len(runs) > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "word"),
+    [
+        ("Gemini CLI logs", "gemini"),
+        ("ATIF trajectories", "agent"),
+        ("Langfuse exports", "GENERATION"),
+    ],
+)
+def test_reply_of_an_unknown_kind_is_not_dropped_silently(tmp_path, name, word):
+    log = lines(*samples()[name]).replace(f': "{word}"', ': "other"', 1)
+    with pytest.warns(gaitwatch.InputWarning, match='unknown .* "other"'):
+        list(gaitwatch.read(saved(tmp_path, log)))

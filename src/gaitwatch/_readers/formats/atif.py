@@ -83,6 +83,10 @@ class Atif(Format):
                 step.model = as_name(entry.get("model_name")) or model
                 if not step.calls and (acts_in_text or _results(entry)):
                     step.calls = None
+            elif (source := entry.get("source")) not in ("user", "system"):
+                self.remark(
+                    work.place, f'steps of the unknown source "{source!s:.30}" are left out'
+                )
             references = _references(entry)
             hands_over = entry.get("source") == "system" and bool(references)
             for reference in references:

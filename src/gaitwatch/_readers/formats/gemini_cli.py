@@ -93,6 +93,8 @@ class GeminiCli(Format):
             self._seen[key] = None
             if kind == "user":
                 self._add_prompt(message, place)
+            elif kind not in (None, "info", "warning", "error"):
+                self.remark(place, f'messages of the unknown type "{kind!s:.30}" are left out')
             elif self._work is not None and self._work.run.status != "ok" and kind == "error":
                 self._work.run.status = "error"
             elif self._work is not None and "equest cancelled" in text_of(message.get("content")):

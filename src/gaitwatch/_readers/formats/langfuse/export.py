@@ -1,5 +1,6 @@
 """Gathers observations by trace, whether they come inside their trace or one a record."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -65,6 +66,10 @@ class Langfuse(Format):
         if (key := as_key(observation.get("traceId")) or key) is None:
             raise RecordError('an observation has no "traceId"')
         span = to_span(observation, key, content=self.options.content)
+        if not re.fullmatch("[A-Z_]+", kind := str(observation.get("type"))):
+            self.remark(
+                place, f'observations of the unknown type "{kind:.30}" count as plain spans'
+            )
         trace = self._traces.setdefault(key, _Trace(place))
         trace.spans[span.id] = span
         trace.fields = self._fields(observation) | trace.fields
