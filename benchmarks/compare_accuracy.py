@@ -115,12 +115,7 @@ class TauBench:
 
     def shifted_mix(self, chance: random.Random) -> tuple[list[Run], list[Run]]:
         """Cases are grouped into five tasks by length, and two become five times as common."""
-        ordered = sorted(self.cases, key=lambda runs: sum(len(run.calls) for run in runs))
-        tasks = [
-            replace(run, task=f"task{number // 10}", case=None)
-            for number, runs in enumerate(ordered)
-            for run in runs
-        ]
+        tasks = planted.in_tasks_by_length(self.runs)
         weights = [5 if run.task in ("task3", "task4") else 1 for run in tasks]
         before, after = (fresh(chance.choices(tasks, w, k=500), chance) for w in (None, weights))
         return before, after

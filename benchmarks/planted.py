@@ -1,6 +1,7 @@
 """Known changes to plant in real runs. Each returns a changed copy."""
 
 import random
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
@@ -54,3 +55,15 @@ def with_loop(run: Run, length: int = 5) -> Run:
             steps = run.steps[:number] + [step] * length + run.steps[number + 1 :]
             return replace(run, steps=steps)
     return run
+
+
+def in_tasks_by_length(runs: Sequence[Run]) -> list[Run]:
+    """Five tasks, from the cases with the fewest calls to those with the most, and no cases."""
+    calls: Counter[str | None] = Counter()
+    for run in runs:
+        calls[run.case] += len(run.calls)
+    ordered = sorted(calls, key=calls.__getitem__)
+    return [
+        replace(run, task=f"task{5 * ordered.index(run.case) // len(ordered)}", case=None)
+        for run in sorted(runs, key=lambda run: ordered.index(run.case))
+    ]

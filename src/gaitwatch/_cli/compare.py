@@ -1,5 +1,6 @@
 """`gaitwatch compare` and `gaitwatch demo`."""
 
+import dataclasses
 import tempfile
 from enum import StrEnum
 from pathlib import Path
@@ -65,13 +66,8 @@ def compare(
     ] = None,
     alpha: Annotated[float, typer.Option(help="The chance of a false alarm.")] = Settings.alpha,
     fail_on: options.FailOn = Level.low,
-    ignore: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="Leave out a signal, a tool or signal:tool. Repeatable."),
-    ] = None,
-    alias: Annotated[
-        list[str] | None, typer.Option(metavar="OLD=NEW", help="A renamed tool. Repeatable.")
-    ] = None,
+    ignore: options.Ignore = None,
+    alias: options.Alias = None,
     polling: options.Polling = None,
     min_rate: Annotated[
         float, typer.Option(help="A rate counts if it moves this much (0.03 is 3 points)...")
@@ -92,12 +88,10 @@ def compare(
     """Say what changed between two sets of runs."""
     from gaitwatch._pipeline import comparing
 
-    settings = Settings(
+    settings = dataclasses.replace(
+        options.settings(ignore, alias, polling),
         match_on=match_on,
         alpha=alpha,
-        ignore=options.listed(ignore),
-        aliases=options.pairs("--alias", alias, "search=web_search"),
-        polling=frozenset(options.listed(polling)),
         min_rate=min_rate,
         min_ratio=min_ratio,
         min_relative=min_relative,

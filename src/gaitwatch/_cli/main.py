@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 
 from gaitwatch import __version__
-from gaitwatch._cli import compare, console, metrics, runs, snapshots, store
+from gaitwatch._cli import compare, console, metrics, runs, snapshots, store, watch
 from gaitwatch._cli.console import Exit
-from gaitwatch._core.errors import InputError
+from gaitwatch._core.errors import InputError, TooFewRunsError
 from gaitwatch._core.extras import MissingPackageError
 
 app = typer.Typer(
@@ -31,10 +31,12 @@ for command in (
     store.ingest,
     metrics.metrics,
     snapshots.diff,
+    watch.watch,
 ):
     app.command()(command)
 app.add_typer(snapshots.snapshot, name="snapshot")
 app.add_typer(store.store, name="store")
+app.add_typer(watch.alerts, name="alerts")
 
 
 def _show_version(wanted: bool) -> None:
@@ -61,7 +63,7 @@ def main(arguments: list[str] | None = None) -> None:
         app(arguments, prog_name="gaitwatch")
     except (InputError, MissingPackageError) as error:
         console.tell("error", str(error))
-        sys.exit(Exit.BAD_INPUT)
+        sys.exit(Exit.NOT_ENOUGH_DATA if isinstance(error, TooFewRunsError) else Exit.BAD_INPUT)
     except SystemExit as end:
         # The parser answers a closed pipe, as after `| head`, with 1, which here means drift.
         if isinstance(end.__context__, BrokenPipeError):

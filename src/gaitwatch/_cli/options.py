@@ -13,6 +13,7 @@ import typer
 from gaitwatch._cli.console import Progress
 from gaitwatch._core.errors import InputError
 from gaitwatch._core.selectors import parse_moment
+from gaitwatch._drift.settings import Settings
 from gaitwatch._readers.format import Options
 
 if TYPE_CHECKING:
@@ -80,6 +81,13 @@ Output = Annotated[
 FailOn = Annotated[
     Level, typer.Option(case_sensitive=False, help="Exit 1 only from this severity up.")
 ]
+Ignore = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="Leave out a signal, a tool or signal:tool. Repeatable."),
+]
+Alias = Annotated[
+    list[str] | None, typer.Option(metavar="OLD=NEW", help="A renamed tool. Repeatable.")
+]
 Polling = Annotated[
     list[str] | None,
     typer.Option(
@@ -108,6 +116,13 @@ def reading_options(
     fields: list[str] | None, strict: bool, *, labels: tuple[str, ...] = (), content: bool = False
 ) -> Options:
     return Options(pairs("--field", fields, "case=meta.ticket"), labels, strict, content)
+
+
+def settings(
+    ignore: list[str] | None, alias: list[str] | None, polling: list[str] | None
+) -> Settings:
+    aliases = pairs("--alias", alias, "search=web_search")
+    return Settings(ignore=listed(ignore), aliases=aliases, polling=frozenset(listed(polling)))
 
 
 def clock(now: str | None) -> datetime:

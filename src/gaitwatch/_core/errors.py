@@ -5,6 +5,10 @@ class InputError(ValueError):
     """Input or an option that gaitwatch cannot use. The message names the place and the cause."""
 
 
+class TooFewRunsError(InputError):
+    """There are runs, but not enough to hold anything against."""
+
+
 class InputWarning(UserWarning):
     """Part of the input was skipped; the rest was read."""
 

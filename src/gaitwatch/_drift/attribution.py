@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from gaitwatch._drift.result import Attribution, Comparison
 from gaitwatch._drift.totals import Census
@@ -14,26 +15,46 @@ _MOST_VALUES = 20
 _UNSET = "(none)"
 
 
+class LabelChange(NamedTuple):
+    """Each value's share of runs, and the runs that it has on both sides."""
+
+    name: str
+    before: dict[str, float]
+    after: dict[str, float]
+    shared: Counter[str]
+
+    @property
+    def summary(self) -> str:
+        return f"{self.name} went from {_mix(self.before)} to {_mix(self.after)}"
+
+
+def changed_labels(
+    sides: Sequence[Counter[tuple[str, str]]], runs: Sequence[int]
+) -> list[LabelChange]:
+    """From each side's runs by label and value; the label that changed most is first."""
+    labels: dict[str, list[Counter[str]]] = defaultdict(lambda: [Counter(), Counter()])
+    for number, side in enumerate(sides):
+        for (name, value), count in side.items():
+            labels[name][number][value] = count
+    changed = []
+    for name, counts in sorted(labels.items()):
+        before, after = map(_shares, counts, runs)
+        moved = sum(max(0, share - before.get(value, 0)) for value, share in after.items())
+        if moved >= _CHANGED and len(before | after) <= _MOST_VALUES:
+            changed.append(
+                (-round(moved, 6), LabelChange(name, before, after, counts[0] & counts[1]))
+            )
+    return [change for _, change in sorted(changed, key=lambda entry: entry[0])[:_MOST_LABELS]]
+
+
 def attribute(
     comparison: Comparison, censuses: Sequence[Census], within: Callable[[str, str], Comparison]
 ) -> Iterator[Attribution]:
     """For the first finding. `within` compares again, over the runs with one value of a label."""
     lead = comparison.findings[0]
     totals = [census.get(lead.agent) or next(iter(census.values())) for census in censuses]
-    labels: dict[str, tuple[Counter[str], Counter[str]]] = defaultdict(
-        lambda: (Counter(), Counter())
-    )
-    for number, own in enumerate(totals):
-        for (name, value), runs in own.labels.items():
-            labels[name][number][value] = runs
-    changed = []
-    for name, counts in labels.items():
-        before, after = (_shares(c, own.runs) for c, own in zip(counts, totals, strict=True))
-        moved = sum(max(0, share - before.get(value, 0)) for value, share in after.items())
-        if moved >= _CHANGED and len(before | after) <= _MOST_VALUES:
-            changed.append((-round(moved, 6), name, before, after))
-    for _, name, before, after in sorted(changed)[:_MOST_LABELS]:
-        shared = labels[name][0] & labels[name][1]
+    for change in changed_labels([own.labels for own in totals], [own.runs for own in totals]):
+        name, before, after, shared = change
         common = max(sorted(shared), key=shared.__getitem__, default=None)
         remains = None if common is None else _remains(comparison, within(name, common))
         yield Attribution(
@@ -42,8 +63,7 @@ def attribute(
             after=after,
             within=None if remains is None else common,
             remains=remains,
-            summary=f"{name} went from {_mix(before)} to {_mix(after)}. "
-            + _VERDICTS[remains].format(f"{name}={common}"),
+            summary=f"{change.summary}. " + _VERDICTS[remains].format(f"{name}={common}"),
         )
 
 

@@ -19,6 +19,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE TABLE runs (key INTEGER PRIMARY KEY, digest INT NOT NULL, seq INT NOT NULL)",
         "CREATE TABLE inbox (seq INTEGER PRIMARY KEY, body BLOB NOT NULL)",
         "CREATE TABLE dead (seq INTEGER PRIMARY KEY)",
+        "CREATE TABLE records (name TEXT PRIMARY KEY, version INT NOT NULL, body BLOB NOT NULL)",
         """CREATE TABLE segments (
             name TEXT PRIMARY KEY, first INTEGER NOT NULL, last INTEGER NOT NULL,
             rows INTEGER NOT NULL, children INTEGER NOT NULL, earliest INTEGER, latest INTEGER,
@@ -83,7 +84,14 @@ def _migrate(database: sqlite3.Connection, folder: Path) -> None:
         # Gives the inbox's space back once it is compacted.
         database.execute("PRAGMA auto_vacuum = FULL")
     database.execute("BEGIN IMMEDIATE")
-    for migration in MIGRATIONS[_version(database, folder) :]:
+    version = _version(database, folder)
+    if version == 0 and any(folder.glob("segments/*.parquet")):
+        # A new manifest would not list them, and the next sweep would delete them.
+        raise StoreError(
+            f"the store {folder} has segments, but its {FILE} is missing or empty. "
+            "Restore that file, or ingest into another folder."
+        )
+    for migration in MIGRATIONS[version:]:
         for statement in migration:
             database.execute(statement)
     database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

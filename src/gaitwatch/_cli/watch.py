@@ -1,0 +1,165 @@
+"""`gaitwatch watch` and `gaitwatch alerts`."""
+
+import json
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+import typer
+
+from gaitwatch._cli import console, options
+from gaitwatch._cli.console import Exit
+from gaitwatch._cli.options import DEFAULT_STORE, TextOrJson
+from gaitwatch._core.run import Run
+from gaitwatch._core.wording import count
+from gaitwatch._drift.settings import Settings
+from gaitwatch._readers.format import Options
+
+if TYPE_CHECKING:
+    from prometheus_client import CollectorRegistry
+
+    from gaitwatch._drift.watch.alerts import Alert
+
+alerts = typer.Typer(no_args_is_help=True, help="List the alerts in the store, or accept one.")
+
+_BASELINE_HELP = "How the agents should behave: a source, or a selector on the store."
+Baseline = Annotated[str, typer.Option(metavar="BEFORE", help=_BASELINE_HELP)]
+OptionalBaseline = Annotated[str | None, typer.Option(metavar="BEFORE", help=_BASELINE_HELP)]
+MeanRuns = Annotated[
+    int, typer.Option("--false-alarm-runs", metavar="N", help="Mean runs between false alarms.")
+]
+MEAN_RUNS = 100_000
+WebhookUrl = Annotated[
+    str | None,
+    typer.Option("--webhook", metavar="URL", envvar="GAITWATCH_WEBHOOK", help="Post alerts here."),
+]
+_PAUSE_S = 0.5
+
+
+def watch(
+    baseline: Baseline,
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[SOURCE]...", help="Runs to go through. Default: follow the store."
+        ),
+    ] = None,
+    mean_runs: MeanRuns = MEAN_RUNS,
+    webhook: WebhookUrl = None,
+    ignore: options.Ignore = None,
+    alias: options.Alias = None,
+    polling: options.Polling = None,
+    form: options.PlainFormat = TextOrJson.text,
+    folder: options.OneStore = DEFAULT_STORE,
+    now: options.Now = None,
+    field: options.Fields = None,
+    strict: options.Strict = False,
+) -> None:
+    """Test each run as it comes, and raise an alert soon after behaviour changes."""
+    from gaitwatch._drift.watch.stream import Watch
+    from gaitwatch._pipeline.watching import learn
+    from gaitwatch._remote.alarms import Alarms
+
+    settings, reading = (
+        options.settings(ignore, alias, polling),
+        options.reading_options(field, strict),
+    )
+    show = partial(_show, form=form)
+    if not sources:
+        with following(folder, baseline, settings, mean_runs, webhook, show, reading, now) as look:
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
+            console.tell("watching", f"{folder}, until Ctrl-C")
+            with suppress(KeyboardInterrupt):
+                while True:
+                    look()
+                    time.sleep(_PAUSE_S)
+        return
+    stream, alarms, fired = Watch(settings, mean_runs), Alarms(show, webhook), 0
+    learn(stream, baseline, _runs([baseline], folder, reading, now))
+    for run in _runs(sources, folder, reading, now):
+        for alert in stream.take(run):
+            fired += alert.state == "firing"
+            alarms.announce(alert)
+    tested = stream.runs_seen - stream.skipped.total()
+    told = [
+        f"{count(fired, 'alert') if fired else 'No alert'} in {count(stream.runs_seen, 'run')}."
+    ]
+    told += [f"Not tested: {runs:,} from {why}." for why, runs in stream.skipped.items()]
+    typer.echo(" ".join(told), err=form == TextOrJson.json)
+    if fired or not tested:
+        raise typer.Exit(Exit.DRIFT if fired else Exit.NOT_ENOUGH_DATA)
+
+
+@contextmanager
+def following(
+    folder: Path,
+    baseline: str,
+    settings: Settings,
+    mean_runs: int,
+    webhook: str | None,
+    show: Callable[["Alert"], object],
+    reading: Options | None = None,
+    now: str | None = None,
+    registry: "CollectorRegistry | None" = None,
+) -> Iterator[Callable[[], None]]:
+    """Gives the function that takes one look at the store, and sounds the alarms."""
+    from gaitwatch._pipeline.watching import Follower
+    from gaitwatch._remote.alarms import Alarms
+
+    alarms = Alarms(show, webhook, registry)
+    runs = partial(_runs, [baseline], folder, reading or Options(), now)
+    with Follower(folder, baseline, runs, settings, mean_runs) as follower:
+        yield partial(alarms.attend, follower)
+
+
+@alerts.command("list")
+def list_alerts(
+    folder: options.OneStore = DEFAULT_STORE, form: options.PlainFormat = TextOrJson.text
+) -> None:
+    """Show the recent alerts. Exits 1 while one is firing."""
+    from gaitwatch._pipeline.watching import read_ledger
+    from gaitwatch._report import alert_text
+
+    found = read_ledger(folder).alerts
+    lines = map(_as_line if form == TextOrJson.json else alert_text.render, found)
+    console.write(
+        "".join(f"{line}\n" for line in lines) or "No alerts.\n" * (form != TextOrJson.json)
+    )
+    if any(alert.state == "firing" for alert in found):
+        raise typer.Exit(Exit.DRIFT)
+
+
+@alerts.command()
+def accept(
+    number: Annotated[int, typer.Argument(metavar="ID")], folder: options.OneStore = DEFAULT_STORE
+) -> None:
+    """Take the agent's behaviour since an alert began as its new baseline."""
+    from gaitwatch._pipeline.watching import request_acceptance
+
+    request_acceptance(folder, number)
+    console.write(f"Alert {number} will be accepted when the watch or server next looks.\n")
+
+
+def _runs(words: list[str], folder: Path, reading: Options, now: str | None) -> Iterator[Run]:
+    with options.inputs(reading, [folder], now) as inputs:
+        yield from inputs.runs(words)
+
+
+def _as_line(alert: "Alert") -> str:
+    return json.dumps(msgspec.to_builtins(alert))
+
+
+def _show(alert: "Alert", form: TextOrJson) -> None:
+    from gaitwatch._report import alert_text
+
+    if form == TextOrJson.text:
+        console.write(alert_text.render(alert) + "\n")
+    elif alert.state == "firing":
+        console.write(_as_line(alert) + "\n")
+    else:
+        typer.echo(alert_text.render(alert), err=True)

@@ -1,0 +1,1 @@
+"""The sequential test: looks after every run, against a frozen baseline. See docs/watch.md."""

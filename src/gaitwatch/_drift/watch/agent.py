@@ -1,0 +1,199 @@
+"""Watches one agent: raises an alert once, and resolves it when behaviour comes back."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import asdict
+
+from gaitwatch._drift import effects, folding
+from gaitwatch._drift.effects import Move
+from gaitwatch._drift.settings import Settings
+from gaitwatch._drift.table import Flags
+from gaitwatch._drift.watch import alerts
+from gaitwatch._drift.watch.alerts import Alert, Recent
+from gaitwatch._drift.watch.baseline import Baseline, Observation, with_pooled
+from gaitwatch._drift.watch.cusum import RISES, Detectors
+
+_WINDOW = 500
+# With this share of the evidence for an alarm, a simpler signal leads another's alert.
+_SUSPECT = 0.5
+_MOST_RELATED = 10
+# These can be a second cause while an alert is open. The others are taken for its side effects.
+_CAUSES = frozenset(
+    {"tool_used", "loop", "tool_error", "not_run", "run_error", "gate", "argument_shape"}
+)
+
+
+class Episode(Struct):
+    """An open alert, and the evidence that it is over."""
+
+    alert: Alert
+    flag: int
+    rises: bool
+    # The position of the run with which it began.
+    start: int
+    # Since then: runs that showed the flag, that raised it, and that would by the baseline.
+    runs: float
+    raised: float
+    expected: float
+    recovery: float = 0
+    muted: list[int] = field(default_factory=list)
+
+
+class State(Struct):
+    """All that a restart must keep."""
+
+    agent: str | None
+    baseline: Baseline
+    tested: int = 0
+    window: list[Observation] = field(default_factory=list)
+    episodes: list[Episode] = field(default_factory=list)
+    # For each detector its statistic, and the runs since that was last zero.
+    sums: list[list[float]] = field(default_factory=list)
+    ages: list[list[int]] = field(default_factory=list)
+    # After an alert was accepted: the position from which the baseline is still growing.
+    grows_from: int | None = None
+
+
+class AgentWatch:
+    def __init__(self, state: State, settings: Settings, mean_runs: float) -> None:
+        self.state = state
+        self._settings, self._mean_runs = settings, mean_runs
+        self._baseline = state.baseline
+        self._usual = set(state.baseline.usual)
+        self._detectors = Detectors(state.baseline, mean_runs)
+        shape = len(state.baseline.flags), len(RISES)
+        self._sums = np.array(state.sums) if state.sums else np.zeros(shape)
+        self._ages = np.array(state.ages) if state.ages else np.zeros(shape, dtype=np.intp)
+
+    def saved(self) -> State:
+        self.state.sums, self.state.ages = self._sums.tolist(), self._ages.tolist()
+        return self.state
+
+    def knows(self, task: str | None) -> bool:
+        return task in self._detectors.bounds
+
+    def test(self, observation: Observation, runs_seen: int, next_id: int) -> list[Alert]:
+        """The alerts that this run fires or resolves."""
+        state, task = self.state, observation.task
+        state.tested += 1
+        state.window.append(observation)
+        del state.window[:-_WINDOW]
+        values = with_pooled(observation, self._usual)
+        raised, known = self._detectors.read(task, values, observation.hidden)
+        self._sums = np.maximum(0, self._sums + self._detectors.evidence(task, raised, known))
+        self._ages = (self._ages + 1) * (self._sums > 0)
+        changed = list(self._resolve(task, raised, known))
+        for episode in state.episodes:
+            self._sums[episode.muted] = 0
+        if (self._sums >= self._detectors.thresholds[:, None]).any():
+            changed += self._fire(runs_seen, next_id)
+        return changed
+
+    def _recent(self, runs: int) -> Recent:
+        return [(each, with_pooled(each, self._usual)) for each in self.state.window[-runs:]]
+
+    def _fire(self, runs_seen: int, next_id: int) -> Iterator[Alert]:
+        strength = self._sums.max(axis=1) / self._detectors.thresholds
+        moves: list[tuple[Move, Recent]] = []
+        for number in np.flatnonzero(strength >= _SUSPECT).tolist():
+            detector = int(self._sums[number].argmax())
+            recent = self._recent(int(self._ages[number, detector]))
+            move = alerts.move_of(self._baseline, number, recent)
+            move.z = float(strength[number])
+            # The chance that any detector gets this far within as many unchanged runs.
+            excess = float(self._sums[number, detector] - self._detectors.thresholds[number])
+            move.p_value = float(
+                f"{min(1, self.state.tested / self._mean_runs * math.exp(-excess)):.2g}"
+            )
+            if move.rises == RISES[detector] and effects.counts(
+                move.key, move.base, move.change, self._settings
+            ):
+                moves.append((move, recent))
+            elif move.z >= 1:
+                self._sums[number] = 0
+        moves.sort(key=lambda entry: (folding.rank(entry[0]), not entry[0].rises, -entry[0].z))
+        if not (sure := [move for move, _ in moves if move.z >= 1]):
+            return
+        if not self.state.episodes:
+            lead, recent = moves[0]
+            lead.p_value = min(move.p_value for move in sure)
+            yield self._open(lead, recent, runs_seen, next_id)
+            next_id += 1
+        for move, recent in moves:
+            if any(move.column in episode.muted for episode in self.state.episodes):
+                continue
+            if not self._is_new_cause(move):
+                self._attach(move, recent)
+            elif move.z >= 1:
+                yield self._open(move, recent, runs_seen, next_id)
+                next_id += 1
+
+    def _is_new_cause(self, move: Move) -> bool:
+        def explains(alert: Alert) -> bool:
+            if move.signal == "tool_used":
+                return alert.signal == "tool_used" and alert.tool == move.tool
+            is_about_all = alert.signal == move.signal and not (alert.tool and move.tool)
+            return is_about_all or (alert.tool is not None and alert.tool == move.tool)
+
+        is_cause = move.signal in _CAUSES and (move.rises or move.signal in ("tool_used", "gate"))
+        return is_cause and not any(explains(episode.alert) for episode in self.state.episodes)
+
+    def _open(self, move: Move, recent: Recent, runs_seen: int, number: int) -> Alert:
+        first = recent[0][0]
+        alert = Alert(
+            **asdict(alerts.finding_of(self._baseline, move, self.state.agent, recent)),
+            id=number,
+            runs_seen=runs_seen,
+            runs=len(recent),
+            since_run=first.id,
+            since=first.time,
+            changed_labels=alerts.labels_since(self._baseline, recent),
+        )
+        episode = Episode(
+            alert, move.column, move.rises, first.position, 0, 0, 0, muted=[move.column]
+        )
+        for each, values in recent:
+            self._count(episode, each.task, *self._detectors.read(each.task, values, each.hidden))
+        self.state.episodes.append(episode)
+        return alert
+
+    def _attach(self, move: Move, recent: Recent) -> None:
+        episode = self.state.episodes[-1]
+        if move.z >= 1:
+            episode.muted.append(move.column)
+        related = episode.alert.related
+        is_listed = any((f.signal, f.tool, f.detail) == move.key for f in related)
+        if len(related) < _MOST_RELATED and not is_listed:
+            related.append(alerts.finding_of(self._baseline, move, self.state.agent, recent))
+
+    def _bound(self, episode: Episode, task: str | None) -> float:
+        bound = float(self._detectors.bounds[task][episode.flag, -1 if episode.rises else 0])
+        return min(max(bound, 1e-6), 1 - 1e-6)
+
+    def _count(self, episode: Episode, task: str | None, raised: Flags, known: Flags) -> None:
+        if known[episode.flag]:
+            episode.runs += 1
+            episode.raised += bool(raised[episode.flag])
+            episode.expected += self._bound(episode, task)
+
+    def _resolve(self, task: str | None, raised: Flags, known: Flags) -> Iterator[Alert]:
+        """The same test in reverse: the baseline's rate against the rate since the change."""
+        for episode in list(self.state.episodes):
+            if known[episode.flag]:
+                odds = (episode.raised + 1) / (episode.runs - episode.raised + 1)
+                odds /= (episode.expected + 1) / (episode.runs - episode.expected + 1)
+                # Never milder than twofold, or a long recovery would water its own evidence down.
+                odds = max(odds, 2) if episode.rises else min(odds, 1 / 2)
+                against = math.log1p(self._bound(episode, task) * (odds - 1))
+                against -= math.log(odds) * bool(raised[episode.flag])
+                episode.recovery = max(0, episode.recovery + against)
+            self._count(episode, task, raised, known)
+            if episode.recovery >= math.log(self._mean_runs):
+                self.state.episodes.remove(episode)
+                # The side effects' evidence is from the time that is now over.
+                self._sums[:] = 0
+                episode.alert.state = "resolved"
+                yield episode.alert

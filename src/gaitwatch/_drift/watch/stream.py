@@ -1,0 +1,87 @@
+"""Watches a stream of runs, each agent against its own baseline."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from msgspec import Struct, field
+
+from gaitwatch._core.errors import InputError
+from gaitwatch._core.run import Run
+from gaitwatch._drift.settings import Settings
+from gaitwatch._drift.watch.agent import AgentWatch, State
+from gaitwatch._drift.watch.alerts import Alert
+from gaitwatch._drift.watch.baseline import MAX_RUNS, Observation, freeze, observe
+
+_MOST_SESSIONS = 20_000
+
+
+class Saved(Struct):
+    agents: list[State] = field(default_factory=list)
+    sessions: list[str] = field(default_factory=list)
+    runs_seen: int = 0
+    alerts: int = 0
+
+
+def _session(run: Run) -> str | None:
+    session = run.session or run.parent
+    return session and f"{run.agent or ''}\x1f{session}"
+
+
+class Watch:
+    """`mean_runs` is the mean number of an agent's runs between false alarms, at the least."""
+
+    def __init__(self, settings: Settings, mean_runs: float, saved: Saved | None = None) -> None:
+        if not mean_runs >= 100:
+            raise InputError(
+                f"the mean runs between false alarms is {mean_runs}, expected 100 or more."
+            )
+        self._settings, self._mean_runs = settings, mean_runs
+        saved = saved or Saved()
+        self.agents = {own.agent: AgentWatch(own, settings, mean_runs) for own in saved.agents}
+        self.runs_seen, self._alerts = saved.runs_seen, saved.alerts
+        self._sessions = dict.fromkeys(saved.sessions)
+        # Why runs were not tested.
+        self.skipped: Counter[str] = Counter()
+
+    def saved(self) -> Saved:
+        agents = [own.saved() for own in self.agents.values()]
+        return Saved(agents, list(self._sessions), self.runs_seen, self._alerts)
+
+    def learn(self, runs: Iterable[Run]) -> list[str | None]:
+        """Freeze a baseline for each agent that has enough of `runs`, and return those agents."""
+        observed: dict[str | None, list[Observation]] = defaultdict(list)
+        sessions: set[str | None] = set()
+        for run in runs:
+            # A session's first run, as in the stream: later ones may differ for that alone.
+            session = _session(run)
+            if session not in sessions and len(observed[run.agent]) < MAX_RUNS:
+                sessions.update([session] if session else ())
+                observed[run.agent].append(observe(run, 0, self._settings, set()))
+        learned = []
+        for agent, own in observed.items():
+            if (baseline := freeze(own, self._settings)) and baseline.flags:
+                self.agents[agent] = AgentWatch(
+                    State(agent, baseline), self._settings, self._mean_runs
+                )
+                learned.append(agent)
+        return learned
+
+    def take(self, run: Run, position: int = 0, *, may_repeat: bool = False) -> list[Alert]:
+        """The alerts that `run` fires or resolves. `may_repeat` if it can come again, updated."""
+        self.runs_seen += 1
+        own = self.agents.get(run.agent)
+        if own is None or not own.knows(run.task):
+            self.skipped[f"{'a task' if own else 'an agent'} that the baseline lacks"] += 1
+            return []
+        if session := _session(run) or (run.id if may_repeat else None):
+            is_known = self._sessions.pop(session, False) is None
+            self._sessions[session] = None
+            if len(self._sessions) > _MOST_SESSIONS:
+                del self._sessions[next(iter(self._sessions))]
+            if is_known:
+                self.skipped["a session that had already counted"] += 1
+                return []
+        observation = observe(run, position, self._settings, set())
+        changed = own.test(observation, self.runs_seen, self._alerts + 1)
+        self._alerts = max([self._alerts, *(alert.id for alert in changed)])
+        return changed

@@ -1,0 +1,1 @@
+"""All that gaitwatch sends over the network."""

@@ -1,0 +1,77 @@
+"""Takes alerts to where people are: the output or log, a metric, and a webhook."""
+
+from collections.abc import Callable
+from time import monotonic
+
+from prometheus_client import CollectorRegistry, Counter, Gauge
+
+from gaitwatch._core.containment import log
+from gaitwatch._drift.watch.alerts import Alert
+from gaitwatch._pipeline.watching import Follower
+from gaitwatch._remote.webhook import Webhook, WebhookError
+from gaitwatch._report import alert_text
+from gaitwatch._store.database import StoreError
+
+RETRY_S = 30.0
+
+
+class Alarms:
+    def __init__(
+        self,
+        show: Callable[[Alert], object],
+        webhook: str | None = None,
+        registry: CollectorRegistry | None = None,
+    ) -> None:
+        self._show = show
+        self._webhook = Webhook(webhook) if webhook else None
+        self._retry_at = 0.0
+        self._fault = ""
+        labels = ("agent_role", "severity")
+        self._firing = Gauge("gaitwatch_alerts_firing", "Open alerts.", labels, registry=registry)
+        self._fired = Counter("gaitwatch_alerts", "Alerts raised.", labels, registry=registry)
+
+    def announce(self, alert: Alert) -> None:
+        """Where there is no store to keep an unsent alert in."""
+        self._show(alert)
+        try:
+            self._post(alert)
+        except WebhookError as error:
+            log.warning("alert %d was not delivered: %s.", alert.id, error)
+
+    def attend(self, follower: Follower) -> None:
+        """Take one look. What the webhook could not take is tried again, also after a restart."""
+        try:
+            for alert in follower.look():
+                self._show(alert)
+                self._fired.labels(*_labels(alert)).inc(alert.state == "firing")
+            self._measure(follower)
+            if monotonic() >= self._retry_at:
+                follower.deliver(self._post)
+            self._fault = ""
+        except WebhookError as error:
+            self._retry_at = monotonic() + RETRY_S
+            log.warning("%s. Trying again in %d seconds.", error, RETRY_S)
+        except StoreError as error:
+            if str(error) != self._fault:
+                log.warning("watch is waiting: %s", error)
+            self._fault = str(error)
+
+    def _measure(self, follower: Follower) -> None:
+        firing = [_labels(alert) for alert in follower.firing]
+        for agent in follower.watch.agents:
+            for severity in ("low", "medium", "high"):
+                labels = (agent or "unknown", severity)
+                self._firing.labels(*labels).set(firing.count(labels))
+
+    def _post(self, alert: Alert) -> None:
+        try:
+            if self._webhook:
+                self._webhook.send(f"gaitwatch: {alert_text.render(alert)}")
+        except WebhookError as error:
+            if not error.is_final:
+                raise
+            log.warning("alert %d was not delivered: %s.", alert.id, error)
+
+
+def _labels(alert: Alert) -> tuple[str, str]:
+    return alert.agent or "unknown", alert.severity

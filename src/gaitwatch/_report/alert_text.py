@@ -1,0 +1,22 @@
+"""An alert in plain words: for a terminal, a log or a chat."""
+
+from gaitwatch._core.names import printable
+from gaitwatch._core.wording import count
+from gaitwatch._drift.watch.alerts import Alert
+from gaitwatch._report import figures
+
+
+def render(alert: Alert) -> str:
+    subject = f"{alert.agent}: {alert.summary}" if alert.agent else alert.summary
+    if alert.state != "firing":
+        return printable(f"Alert {alert.id} is {alert.state} ({subject}).")
+    began = f"{alert.since:%Y-%m-%d %H:%M} UTC" if alert.since else f"run {alert.since_run}"
+    related = ", ".join(map(figures.in_passing, figures.most_telling(alert)[:3]))
+    lines = [
+        f"Alert {alert.id}, {alert.severity}: {subject}, {figures.levels(alert)}.",
+        f"  Since {began}, over {count(alert.runs, 'run')}.",
+        *(f"  At the same time {change}." for change in alert.changed_labels),
+        *([f"  With it: {related}."] if related else []),
+        f"  See runs: {', '.join(alert.examples)}",
+    ]
+    return "\n".join(map(printable, lines))

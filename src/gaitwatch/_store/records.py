@@ -1,0 +1,29 @@
+"""Small versioned records that the store keeps for others and does not interpret."""
+
+import sqlite3
+from typing import TypeVar
+
+import msgspec
+
+from gaitwatch._store.database import StoreError
+
+T = TypeVar("T")
+
+
+def load(database: sqlite3.Connection, name: str, version: int, kind: type[T]) -> T | None:
+    found = database.execute("SELECT version, body FROM records WHERE name = ?", (name,)).fetchone()
+    if found is None:
+        return None
+    if found[0] != version:
+        raise StoreError(
+            f'the record "{name}" has version {found[0]}. Upgrade gaitwatch to use it.'
+        )
+    try:
+        return msgspec.json.decode(found[1], type=kind)
+    except ValueError as error:
+        raise StoreError(f'the record "{name}" is damaged: {error}.') from None
+
+
+def save(database: sqlite3.Connection, name: str, version: int, value: object) -> None:
+    body = msgspec.json.encode(value)
+    database.execute("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", (name, version, body))
