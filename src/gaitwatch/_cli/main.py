@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from gaitwatch import __version__
-from gaitwatch._cli import compare, console, metrics, runs, snapshots, store, watch
+from gaitwatch._cli import compare, console, metrics, runs, serve, snapshots, store, watch
 from gaitwatch._cli.console import Exit
 from gaitwatch._core.errors import InputError, TooFewRunsError
 from gaitwatch._core.extras import MissingPackageError
@@ -30,6 +30,7 @@ for command in (
     runs.show,
     store.ingest,
     metrics.metrics,
+    serve.serve,
     snapshots.diff,
     watch.watch,
 ):

@@ -8,6 +8,8 @@ from pathlib import Path
 from gaitwatch._core.errors import InputError
 
 FILE = "store.sqlite"
+# Held shared by every reader, so that no segment is deleted under one.
+READERS = "readers.lock"
 PATIENCE_S = 120.0
 
 # Migration n takes a store from format version n - 1 to n. Released ones are never edited.
@@ -24,6 +26,16 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             name TEXT PRIMARY KEY, first INTEGER NOT NULL, last INTEGER NOT NULL,
             rows INTEGER NOT NULL, children INTEGER NOT NULL, earliest INTEGER, latest INTEGER,
             signals INTEGER NOT NULL, bytes INTEGER NOT NULL, checksum INTEGER NOT NULL)""",
+        """CREATE TABLE open_traces (
+            number INTEGER PRIMARY KEY, trace TEXT NOT NULL UNIQUE,
+            has_root INTEGER NOT NULL DEFAULT 0, pieces INTEGER NOT NULL DEFAULT 0,
+            size INTEGER NOT NULL DEFAULT 0, touched REAL, news_since REAL, due REAL, expires REAL,
+            memory BLOB)""",
+        "CREATE INDEX traces_due ON open_traces (due) WHERE due IS NOT NULL",
+        "CREATE INDEX traces_expiring ON open_traces (expires) WHERE expires IS NOT NULL",
+        "CREATE TABLE parcels (trace INT, digest INT, body BLOB NOT NULL, UNIQUE (trace, digest))",
+        "CREATE TABLE parcel_totals AS SELECT 0 AS pieces, 0 AS size",
+        "CREATE TABLE closed_traces (number INTEGER PRIMARY KEY, trace TEXT UNIQUE, memory BLOB)",
     ),
 )
 
@@ -46,6 +58,8 @@ def transaction(
             if not create:
                 raise StoreError(f"there is no store in {folder}. Fill one with gaitwatch ingest.")
             (folder / "segments").mkdir(parents=True, exist_ok=True)
+            # Now, since a reader may have no right to create it.
+            (folder / READERS).touch()
         # The rollback journal, since WAL can lose commits of concurrent writers before SQLite
         # 3.51.3, and does not work over a shared file system.
         with closing(sqlite3.connect(folder / FILE, patience, isolation_level=None)) as database:

@@ -1,0 +1,89 @@
+"""The application: its routes, its background jobs, and what becomes of its errors."""
+
+import logging
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from time import monotonic
+
+from fastapi import FastAPI, Request, Response
+from prometheus_client import CollectorRegistry, Counter
+from prometheus_client.exposition import choose_encoder
+from starlette.exceptions import HTTPException
+
+from gaitwatch._pipeline.collecting import Collector, OverloadError
+from gaitwatch._readers.format import Options
+from gaitwatch._server import otlp, runs
+from gaitwatch._server.bodies import Intake
+from gaitwatch._server.guards import HEALTH, Access, Guarded
+from gaitwatch._server.jobs import Job, attempt, running
+from gaitwatch._server.replies import RefusalError, json_reply, refusal
+from gaitwatch._store.database import StoreError
+
+log = logging.getLogger("gaitwatch")
+
+_LOG_EVERY_S = 60
+
+
+def create_app(
+    collector: Collector,
+    registry: CollectorRegistry,
+    access: Access,
+    options: Options,
+    jobs: Sequence[Job] = (),
+) -> FastAPI:
+    """`/metrics` shows `registry`. Each of `jobs` is called about once a second, on a thread."""
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with running([collector.assemble, collector.tidy, *jobs]):
+            yield
+        attempt(collector.finish)
+
+    app = FastAPI(lifespan=lifespan, openapi_url=None, redirect_slashes=False)
+    app.add_middleware(Guarded, access=access)
+    intake, refusals = Intake(), _Refusals(registry)
+    app.include_router(otlp.routes(collector, intake, options))
+    app.include_router(runs.routes(collector, intake, options))
+    for kind in (RefusalError, OverloadError, StoreError, HTTPException, Exception):
+        app.add_exception_handler(kind, refusals.answer)
+
+    @app.get("/metrics")
+    def metrics(request: Request) -> Response:
+        encode, kind = choose_encoder(request.headers.get("accept", ""))
+        return Response(encode(registry), media_type=kind)
+
+    @app.get(HEALTH)
+    async def health() -> Response:
+        return json_reply({"status": "ok"})
+
+    return app
+
+
+class _Refusals:
+    def __init__(self, registry: CollectorRegistry) -> None:
+        self._count = Counter(
+            "gaitwatch_collector_refused", "Requests refused.", ["status"], registry=registry
+        )
+        self._quiet_until: dict[int, float] = {}
+
+    async def answer(self, request: Request, error: Exception) -> Response:
+        status, message = _explain(error)
+        self._count.labels(str(status)).inc()
+        # An exporter drops what is refused, often without a word, so the server says it too.
+        if request.method == "POST" and monotonic() >= self._quiet_until.get(status, 0):
+            self._quiet_until[status] = monotonic() + _LOG_EVERY_S
+            log.warning("Refused a request with %d: %s", status, message)
+        reply = refusal(request.headers, status, message)
+        if isinstance(error, HTTPException):
+            reply.headers.update(error.headers or {})
+        return reply
+
+
+def _explain(error: Exception) -> tuple[int, str]:
+    if isinstance(error, RefusalError):
+        return error.status, str(error)
+    if isinstance(error, HTTPException):
+        return error.status_code, f"{error.detail}. POST to /v1/traces, /v1/logs or /v1/runs."
+    if isinstance(error, OverloadError | StoreError):
+        return 429 if isinstance(error, OverloadError) else 503, str(error)
+    return 500, "this is a fault in gaitwatch. Please report it with the server's log."

@@ -1,0 +1,92 @@
+"""Takes in request bodies within bounds: of type, size, time, and how many are held at once."""
+
+import asyncio
+import zlib
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+
+from gaitwatch._server.replies import RefusalError, media_type
+
+MOST_BYTES = 20 << 20
+MOST_REQUESTS = 128
+_MOST_HELD = 3 * MOST_BYTES
+# Decoding takes several times a body's size, and more threads would only share one core.
+_WORKERS = 3
+_PATIENCE_S = 60
+_GZIP = 16 + zlib.MAX_WBITS
+_TOO_LARGE = f"the body is larger than {MOST_BYTES >> 20} MiB. Send smaller batches."
+_BUSY = "the server has too many requests at once. Try again."
+
+T = TypeVar("T")
+
+
+class Intake:
+    """Used from the event loop only."""
+
+    def __init__(self) -> None:
+        self._requests = self._held = 0
+        self._workers = asyncio.Semaphore(_WORKERS)
+
+    async def handle(self, request: Request, types: Sequence[str], work: Callable[[bytes], T]) -> T:
+        """Do `work` on the body, on a thread. No type that a browser's form can send is allowed."""
+        if media_type(request.headers) not in types:
+            raise RefusalError(415, f"the Content-Type must be {' or '.join(types)}.")
+        encoding = request.headers.get("content-encoding", "").strip().lower()
+        if encoding not in ("", "identity", "gzip", "x-gzip"):
+            raise RefusalError(415, "the Content-Encoding must be gzip, or absent.")
+        if int(request.headers.get("content-length", 0)) > MOST_BYTES:
+            raise RefusalError(413, _TOO_LARGE)
+        if self._requests >= MOST_REQUESTS:
+            raise RefusalError(429, _BUSY)
+        parts: list[bytes] = []
+        self._requests += 1
+        try:
+            await self._read(request, parts, _Inflater() if "gzip" in encoding else None)
+            parts[:] = [b"".join(parts)]
+            async with self._workers:
+                return await run_in_threadpool(work, parts[0])
+        finally:
+            self._requests -= 1
+            self._held -= sum(map(len, parts))
+
+    async def _read(self, request: Request, parts: list[bytes], gzip: "_Inflater | None") -> None:
+        sent = size = 0
+        try:
+            async with asyncio.timeout(_PATIENCE_S):
+                async for chunk in request.stream():
+                    part = gzip.inflate(chunk, MOST_BYTES - size + 1) if gzip else chunk
+                    sent, size = sent + len(chunk), size + len(part)
+                    if max(sent, size) > MOST_BYTES:
+                        raise RefusalError(413, _TOO_LARGE)
+                    if self._held + len(part) > _MOST_HELD:
+                        raise RefusalError(429, _BUSY)
+                    parts.append(part)
+                    self._held += len(part)
+        except (TimeoutError, ClientDisconnect):
+            raise RefusalError(408, "the body did not arrive in full.") from None
+        except zlib.error:
+            raise RefusalError(400, "the body is not valid gzip.") from None
+        if gzip and sent and not gzip.is_whole:
+            raise RefusalError(400, "the gzip body is cut off.")
+
+
+class _Inflater:
+    def __init__(self) -> None:
+        self._member = zlib.decompressobj(_GZIP)
+
+    @property
+    def is_whole(self) -> bool:
+        return self._member.eof
+
+    def inflate(self, data: bytes, most: int) -> bytes:
+        """No more than `most` bytes, however many `data` stands for."""
+        parts = []
+        while data and most > 0:
+            if self._member.eof:
+                self._member = zlib.decompressobj(_GZIP)
+            parts.append(self._member.decompress(data, most))
+            data, most = self._member.unused_data, most - len(parts[-1])
+        return b"".join(parts)

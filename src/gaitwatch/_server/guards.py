@@ -1,0 +1,76 @@
+"""Who may reach the server: the address, the Host header and the token."""
+
+import hmac
+import re
+from collections.abc import Iterable
+from hashlib import sha256
+from ipaddress import ip_address
+
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from gaitwatch._core.errors import InputError
+from gaitwatch._server.replies import RefusalError, refusal
+
+# It says nothing about the runs, and a container's probe has no token.
+HEALTH = "/healthz"
+_HOST = re.compile(r"(?:\[([^\]]+)\]|([^:]+))(?::\d*)?")
+
+
+class Access:
+    """Raises `InputError` for settings that would leave the server open to a network."""
+
+    def __init__(self, host: str, token: str | None = None, allowed: Iterable[str] = ()) -> None:
+        token = (token or "").strip()
+        if not token and not _is_loopback(_name(host)):
+            raise InputError(
+                f'other machines could reach --host "{host}", so it needs a token.\n'
+                "Set GAITWATCH_TOKEN, and send it as Authorization: Bearer TOKEN."
+            )
+        self._token = sha256(token.encode(errors="surrogateescape")).digest() if token else None
+        self._allowed = {_name(name) for name in allowed}
+        # On a network it has names that it cannot know, and there the token keeps web pages out.
+        self._checks_host = _is_loopback(_name(host)) or bool(self._allowed)
+
+    def check(self, path: str, headers: Headers) -> None:
+        name = _name(headers.get("host", ""))
+        if self._checks_host and not (_is_loopback(name) or name in self._allowed):
+            raise RefusalError(403, "this Host is not allowed. Add it with --allow-host.")
+        if self._token is None or path == HEALTH:
+            return
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        # Hashed, so that the time taken does not give away the token's length either.
+        is_right = hmac.compare_digest(
+            sha256(given.strip().encode("latin-1")).digest(), self._token
+        )
+        if not is_right or scheme.lower() != "bearer":
+            raise RefusalError(401, "send the server's token as Authorization: Bearer TOKEN.")
+
+
+class Guarded:
+    """Stands before every route, so that a new one cannot be left open."""
+
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app, self._access = app, access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        answer = self._app
+        if scope["type"] != "lifespan":
+            headers = Headers(scope=scope)
+            try:
+                self._access.check(scope["path"], headers)
+            except RefusalError as error:
+                answer = refusal(headers, error.status, str(error))
+        await answer(scope, receive, send)
+
+
+def _name(host: str) -> str:
+    found = _HOST.fullmatch(host)
+    return (found[1] or found[2] if found else host).lower().removesuffix(".")
+
+
+def _is_loopback(name: str) -> bool:
+    try:
+        return ip_address(name).is_loopback
+    except ValueError:
+        return name == "localhost"

@@ -1,0 +1,45 @@
+"""Work that the server does by itself."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+from gaitwatch._core.errors import InputError
+
+Job = Callable[[], object]
+
+log = logging.getLogger("gaitwatch")
+
+
+@contextmanager
+def running(jobs: Iterable[Job], pause: float = 1.0) -> Iterator[None]:
+    """Each job has a thread, so that a slow one holds up no other. Leaving waits for them."""
+    stop = threading.Event()
+    threads = [threading.Thread(target=_repeat, args=(job, stop, pause)) for job in jobs]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        for thread in threads:
+            thread.join()
+
+
+def attempt(job: Job, known: str | None = None) -> str | None:
+    """The job's fault, if it had one. That is logged unless it is the `known` one again."""
+    try:
+        job()
+    except Exception as error:
+        if repr(error) != known:
+            name = getattr(job, "__name__", "a job")
+            log.error("%s failed: %s", name, error, exc_info=not isinstance(error, InputError))
+        return repr(error)
+    return None
+
+
+def _repeat(job: Job, stop: threading.Event, pause: float) -> None:
+    fault = attempt(job)
+    while not stop.wait(pause):
+        fault = attempt(job, fault)

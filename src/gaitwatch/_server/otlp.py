@@ -1,0 +1,56 @@
+"""`POST /v1/traces` and `/v1/logs`: OTLP over HTTP."""
+
+from fastapi import APIRouter, Request, Response
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+from gaitwatch._core.errors import RecordError
+from gaitwatch._pipeline.collecting import Collector
+from gaitwatch._readers.format import Options
+from gaitwatch._readers.spans import pieces
+from gaitwatch._readers.spans.containers.otlp_protobuf import Signal
+from gaitwatch._server.bodies import Intake
+from gaitwatch._server.replies import JSON, PROTOBUF, RefusalError, json_reply, media_type
+
+
+def routes(collector: Collector, intake: Intake, options: Options) -> APIRouter:
+    router = APIRouter()
+
+    async def export(request: Request, signal: Signal) -> Response:
+        is_json = media_type(request.headers) == JSON
+
+        def collect(body: bytes) -> list[str]:
+            try:
+                if is_json:
+                    found = pieces.from_json(body or b"{}", options)
+                else:
+                    found = pieces.from_protobuf(body, signal, options)
+            except RecordError as error:
+                raise RefusalError(400, f"{error}.") from None
+            collector.add_pieces(found.spans, len(found.rejected))
+            return found.rejected
+
+        rejected = await intake.handle(request, (PROTOBUF, JSON), collect)
+        return _accepted(rejected, is_json=is_json)
+
+    @router.post("/v1/traces")
+    async def traces(request: Request) -> Response:
+        return await export(request, "traces")
+
+    @router.post("/v1/logs")
+    async def logs(request: Request) -> Response:
+        return await export(request, "logs")
+
+    return router
+
+
+def _accepted(rejected: list[str], *, is_json: bool) -> Response:
+    """Only spans are ever rejected: a log record that says nothing about a span is no fault."""
+    causes = "; ".join(list(dict.fromkeys(rejected))[:3])
+    if is_json:
+        partial = {"rejectedSpans": str(len(rejected)), "errorMessage": causes}
+        return json_reply({"partialSuccess": partial} if rejected else {})
+    reply = ExportTraceServiceResponse()
+    if rejected:
+        reply.partial_success.rejected_spans = len(rejected)
+        reply.partial_success.error_message = causes
+    return Response(reply.SerializeToString(), media_type=PROTOBUF)

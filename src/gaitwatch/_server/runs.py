@@ -1,0 +1,31 @@
+"""`POST /v1/runs`: Run JSON."""
+
+from fastapi import APIRouter, Request, Response
+
+from gaitwatch._pipeline.collecting import Collector
+from gaitwatch._readers.format import Options
+from gaitwatch._readers.posted import read_posted
+from gaitwatch._server.bodies import Intake
+from gaitwatch._server.replies import JSON, RefusalError, json_reply
+
+_TYPES = (JSON, "application/x-ndjson", "application/jsonl")
+_MOST_NAMED = 20
+
+
+def routes(collector: Collector, intake: Intake, options: Options) -> APIRouter:
+    router = APIRouter()
+
+    def collect(body: bytes) -> Response:
+        runs, faults = read_posted(body, options)
+        written = collector.add_runs(runs, len(faults))
+        named = faults[:_MOST_NAMED]
+        if not runs:
+            raise RefusalError(400, f"no usable run: {'; '.join(named) or 'the body holds none'}.")
+        counts = {name: getattr(written, name) for name in ("added", "updated", "unchanged")}
+        return json_reply({**counts, "rejected": len(faults), "errors": named})
+
+    @router.post("/v1/runs")
+    async def post_runs(request: Request) -> Response:
+        return await intake.handle(request, _TYPES, collect)
+
+    return router
