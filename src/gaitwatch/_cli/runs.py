@@ -50,9 +50,10 @@ def show(
     words = sources or []
     with options.inputs(options.reading_options(field, strict), stores, now) as inputs:
         if all(map(is_selector, words)):
-            found, children = find_run(
-                run_id, inputs.stores.family(run_id, inputs.selector(*words))
-            )
+            stored = inputs.stores.starting_with(run_id, inputs.selector(*words))
+            found, _ = find_run(run_id, stored)
+            trees = [run_tree.render(run, inputs.stores.below(run)) for run in found]
         else:
             found, children = find_run(run_id, inputs.runs(words))
-    console.write("\n".join(run_tree.render(run, children) for run in found))
+            trees = [run_tree.render(run, children) for run in found]
+    console.write("\n".join(trees))

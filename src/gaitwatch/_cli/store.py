@@ -11,7 +11,7 @@ from gaitwatch._cli.console import Exit, Progress
 from gaitwatch._cli.options import DEFAULT_STORE, TextOrJson
 from gaitwatch._core.errors import InputError
 from gaitwatch._core.names import as_label
-from gaitwatch._core.selectors import parse_moment, parse_selector
+from gaitwatch._core.selectors import PREFIX, is_age, parse_moment, parse_selector
 from gaitwatch._core.wording import count
 
 store = typer.Typer(no_args_is_help=True, help="Look into the store, prune it or repair it.")
@@ -77,10 +77,16 @@ def prune(
     """Delete runs for good."""
     from gaitwatch._store import upkeep
 
-    if not (any(selectors or ()) or older_than):
-        raise InputError("say which runs to delete: --older-than 90d, a selector, or both.")
     clock = options.clock(now)
-    selector = parse_selector(",".join(selectors or ()), clock)
+    text = ",".join(word.removeprefix(PREFIX) for word in selectors or ())
+    if not (text.strip(", ") or older_than):
+        raise InputError("say which runs to delete: --older-than 90d, a selector, or both.")
+    if age := next(filter(is_age, text.split(",")), None):
+        raise InputError(
+            f"{age} would delete the newest runs. To delete old ones write --older-than {age}, "
+            f"or else {age}..now."
+        )
+    selector = parse_selector(text, clock)
     cutoff = parse_moment(older_than, clock) if older_than else None
     pruned = upkeep.prune(folder, selector, cutoff, dry_run=dry_run)
     console.write(f"{'Would delete' if dry_run else 'Deleted'} {count(pruned, 'run')}.\n")

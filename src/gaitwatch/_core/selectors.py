@@ -49,7 +49,7 @@ def parse_selector(text: str, now: datetime) -> Selector:
     for term in map(str.strip, text.removeprefix(PREFIX).split(",")):
         name, equals, value = map(str.strip, term.partition("="))
         if equals and name and value:
-            values.setdefault(name.removeprefix("labels."), []).append(value)
+            values.setdefault(name, []).append(value)
         elif equals:
             raise InputError(f'"{term}" needs a name and a value, as in prompt_version=7.')
         elif term not in ("", "all"):
@@ -57,6 +57,10 @@ def parse_selector(text: str, now: datetime) -> Selector:
     if selector.since and selector.until and selector.since >= selector.until:
         raise InputError(f'"{text}" ends before it starts. The earlier time is first: 14d..7d.')
     return selector._replace(values=tuple((name, tuple(own)) for name, own in values.items()))
+
+
+def is_age(text: str) -> bool:
+    return _AGE.fullmatch(text.strip()) is not None
 
 
 def parse_moment(text: str, now: datetime) -> datetime:
@@ -78,5 +82,4 @@ def _window(term: str, now: datetime) -> tuple[datetime | None, datetime | None]
     if not dots and since and _DAY.fullmatch(start):
         return since, since + timedelta(days=1)
     # An age counts back from the clock, so such a window also ends there.
-    is_relative = _AGE.fullmatch(start) is not None
-    return since, parse_moment(end, now) if end else now if is_relative else None
+    return since, parse_moment(end, now) if end else now if is_age(start) else None

@@ -9,6 +9,8 @@ from gaitwatch._core.errors import InputError
 from gaitwatch._core.extras import needs
 
 _CONNECT_S = 10
+# How long a cluster may take to replace its last worker.
+_REPLACE_S = 120
 
 
 class Cluster:
@@ -25,11 +27,7 @@ class Cluster:
             self._client = dask.Client(self._address, timeout=_CONNECT_S, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"no Dask scheduler answers at {self._address}: {error}") from None
-        try:
-            self._client.wait_for_workers(1, timeout=_CONNECT_S)
-        except TimeoutError:
-            self._client.close()
-            raise InputError(f"the Dask scheduler at {self._address} has no workers.") from None
+        self._require_workers(_CONNECT_S)
         self.threads = sum(self._client.nthreads().values())
         return self
 
@@ -43,9 +41,33 @@ class Cluster:
             # Bound here, so that Dask does not look inside a tuple for tasks of its own.
             running.append(self._client.submit(_Task(work, item), pure=False))
             if len(running) > 2 * self.threads:
-                yield running.popleft().result()
+                yield self._result(running.popleft())
         while running:
-            yield running.popleft().result()
+            yield self._result(running.popleft())
+
+    def _result(self, future: Any) -> Any:
+        """Dask gives a lost worker's tasks to another, and would wait for one for ever."""
+        import distributed
+
+        while True:
+            try:
+                future.exception(timeout=_CONNECT_S)
+                break
+            except TimeoutError:
+                self._require_workers(_REPLACE_S)
+        try:
+            return future.result()
+        except distributed.KilledWorker:
+            raise InputError(
+                f"the workers at {self._address} keep dying on one task. Give them more memory."
+            ) from None
+
+    def _require_workers(self, patience: float) -> None:
+        try:
+            self._client.wait_for_workers(1, timeout=patience)
+        except TimeoutError:
+            self._client.close()
+            raise InputError(f"the Dask scheduler at {self._address} has no workers.") from None
 
 
 class _Task:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gaitwatch._core.errors import InputError
 from gaitwatch._core.run import Run
+from gaitwatch._core.wording import count
 from gaitwatch._pipeline.cluster import Cluster
 from gaitwatch._pipeline.loading import Observer, progress_of
 from gaitwatch._readers.format import Options
@@ -45,6 +46,12 @@ def ingest(
     notices.require_runs(sources)
     if warning := notices.warning(options.fields):
         observer.warn(warning)
+    if written.repeated:
+        observer.warn(
+            f"{count(written.repeated, 'run')} had the id of an earlier one, and took its place.\n"
+            "If they are different runs, ingest each file by itself with its own --label, "
+            "or give them ids of their own."
+        )
     return written
 
 
@@ -53,7 +60,7 @@ def store(folder: Path, encoded: Iterable[rows.Encoded]) -> Written:
     written, encoded = Written(), iter(encoded)
     while batch := list(islice(encoded, _BATCH)):
         with transaction(folder, write=True, create=True) as database:
-            written += inbox.write(database, batch)
+            written += inbox.write(database, batch, written.after)
         if written.waiting >= inbox.FULL:
             upkeep.tidy(folder)
     if written.added or written.updated or written.waiting >= _WORTH_A_SEGMENT:
@@ -81,8 +88,8 @@ def _on_cluster(
     if not all(file.path and file.path.is_file() for file in files):
         raise InputError("a cluster cannot read standard input or a pipe. Name files.")
     files = [dataclasses.replace(f, path=f.path and f.path.resolve()) for f in files]
-    count = max(cluster.threads, sum(file.size for file in files) // _SHARE_BYTES)
-    shares = (Share(number, count) for number in range(count))
+    parts = max(cluster.threads, sum(file.size for file in files) // _SHARE_BYTES)
+    shares = (Share(number, parts) for number in range(parts))
     for encoded, own in cluster.map(partial(_read_share, files, options, labels), shares):
         notices.merge(own)
         yield from encoded

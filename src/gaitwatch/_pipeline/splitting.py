@@ -28,8 +28,11 @@ def by_value(table: Table, field: str, chosen: Sequence[str]) -> Split:
     before, after = two_values(field, {value: counts[value] for value in in_order}, chosen)
     sides = [[n for n, row in enumerate(table.rows) if row.split == v] for v in (before, after)]
     missing = len(table.rows) - counts.total()
-    remarks = [f"Left out: {missing:,} runs without a {field}."] * bool(missing)
-    return Split(sides, (f"{field}={before}", f"{field}={after}"), remarks)
+    return Split(sides, (f"{field}={before}", f"{field}={after}"), left_out(missing, field))
+
+
+def left_out(runs: int, lacking: str) -> list[str]:
+    return [f"Left out: {runs:,} runs without a {lacking}."] * bool(runs)
 
 
 def two_values(field: str, runs: Mapping[str, int], chosen: Sequence[str]) -> tuple[str, str]:
@@ -68,6 +71,4 @@ def at_time(table: Table, moment: datetime) -> Split:
         first, last = (f"{f(times.values()):%Y-%m-%d %H:%M:%S}" for f in (min, max))
         empty = names_at(moment)[bool(sides[0])]
         raise InputError(f"no run starts {empty}. They start from {first} to {last} UTC.")
-    missing = len(table.rows) - len(times)
-    remarks = [f"Left out: {missing:,} runs without a start time."] * bool(missing)
-    return Split(sides, names_at(moment), remarks)
+    return Split(sides, names_at(moment), left_out(len(table.rows) - len(times), "start time"))

@@ -6,7 +6,7 @@ from pathlib import Path
 from gaitwatch._core.run import Run
 from gaitwatch._core.selectors import Selector
 from gaitwatch._store import manifest, rows, segments
-from gaitwatch._store.database import lock, transaction
+from gaitwatch._store.database import READERS, lock, transaction
 
 
 def end_of(folder: Path) -> int:
@@ -17,7 +17,7 @@ def end_of(folder: Path) -> int:
 
 def runs_after(folder: Path, position: int) -> Iterator[tuple[int, Run]]:
     """Each run with its position. One that was updated comes again."""
-    with lock(folder / manifest.READERS, shared=True):
+    with lock(folder / READERS, shared=True):
         with transaction(folder) as database:
             listed = manifest.listed(database, folder)
             waiting = database.execute("SELECT * FROM inbox WHERE seq > ?", (position,)).fetchall()

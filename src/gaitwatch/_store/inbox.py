@@ -18,23 +18,37 @@ class Written:
     unchanged: int = 0
     # The runs in the inbox afterwards.
     waiting: int = 0
+    # Runs that were given more than once, of which only the last version is kept.
+    repeated: int = 0
+    # The last `seq` from before this writing.
+    after: int | None = None
 
     def __iadd__(self, other: "Written") -> "Written":
         self.added += other.added
         self.updated += other.updated
         self.unchanged += other.unchanged
-        self.waiting = other.waiting
+        self.repeated += other.repeated
+        self.waiting, self.after = other.waiting, other.after
         return self
 
 
-def write(database: sqlite3.Connection, runs: Iterable[Encoded]) -> Written:
-    """Within a write transaction: add what is new, and supersede what has changed."""
-    written = Written()
+def write(
+    database: sqlite3.Connection, runs: Iterable[Encoded], after: int | None = None
+) -> Written:
+    """Within a write transaction: add what is new, and supersede what has changed.
+
+    `after` is that of the previous batch from the same source.
+    """
     start = seq = database.execute("SELECT value FROM counters WHERE name = 'seq'").fetchone()[0]
     now = time.time_ns() // 1000
     # Of several versions of a run the last counts, or else reading a file again would flip it.
-    for key, digest, body in {run.key: run for run in runs}.values():
+    given = list(runs)
+    latest = {run.key: run for run in given}
+    after = start if after is None else after
+    written = Written(repeated=len(given) - len(latest), after=after)
+    for key, digest, body in latest.values():
         known = database.execute("SELECT digest, seq FROM runs WHERE key = ?", (key,)).fetchone()
+        written.repeated += bool(known and known[0] != digest and known[1] > after)
         if known and known[0] == digest:
             written.unchanged += 1
             continue

@@ -7,11 +7,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from gaitwatch._store import segments
-from gaitwatch._store.database import lock, transaction
+from gaitwatch._store.database import READERS, lock, transaction
 from gaitwatch._store.segments import Segment
-
-# Held shared by every reader, so that no segment is deleted under one.
-READERS = "readers.lock"
 
 
 def listed(database: sqlite3.Connection, folder: Path) -> list[Segment]:

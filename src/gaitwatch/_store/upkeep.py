@@ -11,7 +11,7 @@ from pathlib import Path
 
 from gaitwatch._core.selectors import Selector
 from gaitwatch._store import inbox, manifest, rows, segments
-from gaitwatch._store.database import lock, transaction
+from gaitwatch._store.database import READERS, explained, lock, transaction
 from gaitwatch._store.segments import Segment
 
 FAN_IN = 8
@@ -24,17 +24,19 @@ _MOST_BYTES = 64 << 20
 def _upkeep(folder: Path, *, wait: bool) -> Iterator[bool]:
     with transaction(folder):
         pass  # A store that is missing or too new gets no lock file.
-    with lock(folder / "upkeep.lock", wait=wait) as is_held:
+    with explained(folder), lock(folder / "upkeep.lock", wait=wait) as is_held:
+        # Some ways of copying a store leave an empty folder out.
+        (folder / "segments").mkdir(exist_ok=True)
         yield is_held
         if is_held:
             _sweep(folder)
 
 
-def tidy(folder: Path, *, least: int = inbox.FULL) -> None:
-    """Compact an inbox of `least` runs or more, and merge, unless another process is at it."""
+def tidy(folder: Path, *, least: int | None = None) -> None:
+    """Compact an inbox that is full or has `least` runs, and merge, unless someone is at it."""
     with _upkeep(folder, wait=False) as is_held:
         if is_held:
-            _compact(folder, least)
+            _compact(folder, least or inbox.FULL)
             damaged: set[Path] = set()
             while group := _to_merge(_listed(folder), damaged):
                 damaged.update(segment.path for segment in group if segment.damage())
@@ -89,9 +91,7 @@ def _compact(folder: Path, least: int) -> None:
                 lines.append(body)
                 if (size := size + len(body)) > _MOST_BYTES:
                     break
-            first = database.execute("SELECT coalesce(max(last), 0) + 1 FROM segments").fetchone()[
-                0
-            ]
+            (first,) = database.execute("SELECT ifnull(max(last), 0) + 1 FROM segments").fetchone()
             gone = database.execute(
                 "SELECT seq FROM dead WHERE seq BETWEEN ? AND ?", (first, last)
             ).fetchall()
@@ -146,7 +146,7 @@ def _sweep(folder: Path) -> None:
     names = {segment.path.name for segment in _listed(folder)}
     stray = [path for path in (folder / "segments").iterdir() if path.name not in names]
     if stray:
-        with lock(folder / manifest.READERS, wait=False) as is_unread:
+        with lock(folder / READERS, wait=False) as is_unread:
             pass
         for path in stray:
             if path.suffix == ".tmp" or (is_unread and path.suffix == ".parquet"):

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
 from weakref import WeakSet
 
@@ -83,23 +84,34 @@ class Writer(Listener):
                     return
             waiting = self._write(batch)
             if waiting >= inbox.FULL:
-                self._tidy()
+                self._tidy(waiting)
 
     def _write(self, batch: list[Run]) -> int:
+        encoded = list(self._encoded(batch))
         try:
-            waiting, lost = self._commit([rows.encode(run) for run in batch]), 0
+            waiting, lost = self._commit(encoded), 0
         except Exception as error:
             self._failed(error)
-            waiting, lost = 0, len(batch)
+            waiting, lost = 0, len(encoded)
         with self._changed:
             if lost and not threading.main_thread().is_alive():
                 # The program is waiting to exit, and the rest would fare no better.
                 lost += len(self._queue)
+                self._settled += len(self._queue)
                 self._queue.clear()
             self.dropped += lost
-            self._settled += max(lost, len(batch))
+            self._settled += len(batch)
             self._changed.notify_all()
         return waiting
+
+    def _encoded(self, batch: list[Run]) -> Iterator[rows.Encoded]:
+        for run in batch:
+            try:
+                yield rows.encode(run)
+            except Exception as error:
+                self._failed(error)
+                with self._changed:
+                    self.dropped += 1
 
     def _commit(self, encoded: list[rows.Encoded]) -> int:
         deadline = time.monotonic() + PATIENCE_S
@@ -120,8 +132,10 @@ class Writer(Listener):
                 self._reported = dropped
                 return waiting
 
-    def _tidy(self) -> None:
-        if sys.is_finalizing() or not threading.main_thread().is_alive():
+    def _tidy(self, waiting: int) -> None:
+        # An exit is delayed only once it is plain that no longer-lived writer will do this.
+        can_wait = not threading.main_thread().is_alive() and waiting < 2 * inbox.FULL
+        if can_wait or sys.is_finalizing():
             return
         try:
             with _in_store:
