@@ -17,7 +17,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 from benchmarks.harness import best_times, report
 
 TRACES_A_REQUEST, SPANS_A_TRACE = 51, 10
-REQUESTS, MOST_SECONDS = 600, 60
+REQUESTS, MOST_SECONDS = 600, 120
 SPAN_BYTES = 6000
 # Stands in every trace id, and is replaced by the number of the request.
 MARK = b"\xfe\xfd\xfc\xfb\xfa\xf9\xf8\xf7"

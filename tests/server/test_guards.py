@@ -42,6 +42,7 @@ def test_token_is_needed_for_reading_and_writing_on_loopback_too(serve):
     assert server.post("/v1/runs", RUN, headers=right).status == 200
     assert (server.get("/metrics", right).status, server.get("/healthz").status) == (200, 200)
     assert "open-sesame" not in server.log
+    assert server.log.count("Refused a request with 401") == 1
 
 
 @pytest.mark.parametrize(

@@ -40,8 +40,8 @@ def create_app(
         attempt(collector.finish)
 
     app = FastAPI(lifespan=lifespan, openapi_url=None, redirect_slashes=False)
-    app.add_middleware(Guarded, access=access)
     intake, refusals = Intake(), _Refusals(registry)
+    app.add_middleware(Guarded, access=access, refuse=refusals.answer)
     app.include_router(otlp.routes(collector, intake, options))
     app.include_router(runs.routes(collector, intake, options))
     for kind in (RefusalError, OverloadError, StoreError, HTTPException, Exception):

@@ -2,15 +2,16 @@
 
 import hmac
 import re
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from hashlib import sha256
 from ipaddress import ip_address
 
 from starlette.datastructures import Headers
+from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from gaitwatch._core.errors import InputError
-from gaitwatch._server.replies import RefusalError, refusal
+from gaitwatch._server.replies import RefusalError
 
 # It says nothing about the runs, and a container's probe has no token.
 HEALTH = "/healthz"
@@ -50,17 +51,22 @@ class Access:
 class Guarded:
     """Stands before every route, so that a new one cannot be left open."""
 
-    def __init__(self, app: ASGIApp, access: Access) -> None:
-        self._app, self._access = app, access
+    def __init__(
+        self,
+        app: ASGIApp,
+        access: Access,
+        refuse: Callable[[Request, Exception], Awaitable[ASGIApp]],
+    ) -> None:
+        self._app, self._access, self._refuse = app, access, refuse
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         answer = self._app
         if scope["type"] != "lifespan":
-            headers = Headers(scope=scope)
+            request = Request(scope)
             try:
-                self._access.check(scope["path"], headers)
+                self._access.check(scope["path"], request.headers)
             except RefusalError as error:
-                answer = refusal(headers, error.status, str(error))
+                answer = await self._refuse(request, error)
         await answer(scope, receive, send)
 
 
