@@ -1,7 +1,6 @@
 """Compares two sets of runs."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from operator import methodcaller
 from statistics import NormalDist
 
 from gaitwatch._core.errors import InputError
@@ -15,13 +14,13 @@ from gaitwatch._drift.mix import mix_shifts
 from gaitwatch._drift.notes import names, notes
 from gaitwatch._drift.part import Part
 from gaitwatch._drift.permutation import Scores, Verdict
-from gaitwatch._drift.population import InMemory, Population
+from gaitwatch._drift.population import InMemory, Population, censuses_of
 from gaitwatch._drift.profiles import profile
 from gaitwatch._drift.result import Comparison, Finding, Side
 from gaitwatch._drift.sampling import Pair, Sample
 from gaitwatch._drift.settings import Settings
 from gaitwatch._drift.table import Table
-from gaitwatch._drift.totals import Census, add_up
+from gaitwatch._drift.totals import Census
 
 # Enough to find, four times in five, a rate that moves by 50 points.
 _RUNS_NEEDED = 30
@@ -71,10 +70,6 @@ def in_memory(parts: Sequence[Part]) -> Population:
     return Population([InMemory(Table.of(parts))], rewrites=rewrites)
 
 
-def take_census(side: Population) -> Census:
-    return add_up(side.map(methodcaller("census"), side.shards))
-
-
 def compare_sides(
     sides: Sequence[Population],
     settings: Settings,
@@ -83,7 +78,7 @@ def compare_sides(
     over_time: bool = False,
 ) -> Comparison:
     """`over_time` says that the sides are two periods, so that a label may explain a change."""
-    censuses = censuses or [take_census(side) for side in sides]
+    censuses = censuses or censuses_of(sides)
     comparison = _compare(sides, censuses, settings)
     if over_time and comparison.findings:
 

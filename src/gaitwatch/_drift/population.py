@@ -1,9 +1,9 @@
 """The runs of one side, wherever they lie: in memory, or in the segments of a store."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from gaitwatch._core.draws import case_draw, run_draw
 from gaitwatch._core.signals import ITERATIONS
 from gaitwatch._drift.table import Table
-from gaitwatch._drift.totals import Census, Totals
+from gaitwatch._drift.totals import Census, Totals, add_up
 
 Hashes = NDArray[np.uint64]
+T = TypeVar("T")
 
 
 class Draws(NamedTuple):
@@ -31,11 +32,19 @@ class Wanted(NamedTuple):
 
 
 class Shard(Protocol):
-    """A part of a side that is small enough to be worked on in one process."""
+    """A part of a side that is small enough to be worked on in one process.
 
-    def census(self) -> Census: ...
+    The shards of both sides that lie in one `place` are read in one pass. So `census` and `fetch`
+    take them all, by the number of their side, and answer for each in that order.
+    """
+
+    @property
+    def place(self) -> Hashable: ...
+    @classmethod
+    def census(cls, shards: Mapping[int, Self]) -> list[Census]: ...
+    @classmethod
+    def fetch(cls, shards: Mapping[int, Self], wanted: Sequence[Wanted]) -> list[Table]: ...
     def draws(self) -> dict[str | None, Draws]: ...
-    def fetch(self, wanted: Wanted) -> Table: ...
     def narrow(self, label: str, value: str) -> "Shard": ...
 
 
@@ -48,6 +57,38 @@ class Population(NamedTuple):
 
     def narrow(self, label: str, value: str) -> "Population":
         return self._replace(shards=[shard.narrow(label, value) for shard in self.shards])
+
+
+def censuses_of(sides: Sequence[Population]) -> list[Census]:
+    return [add_up(parts) for parts in _by_place(sides, _census)]
+
+
+def tables_of(sides: Sequence[Population], wanted: Sequence[Wanted]) -> list[Table]:
+    return [Table.join(parts) for parts in _by_place(sides, partial(_fetch, wanted=wanted))]
+
+
+def _census(shards: Mapping[int, Shard]) -> list[Census]:
+    return shards[min(shards)].census(shards)
+
+
+def _fetch(shards: Mapping[int, Shard], wanted: Sequence[Wanted]) -> list[Table]:
+    return shards[min(shards)].fetch(shards, wanted)
+
+
+def _by_place(
+    sides: Sequence[Population], work: Callable[[Mapping[int, Shard]], list[T]]
+) -> list[list[T]]:
+    """For each side, the answers for its shards."""
+    places: dict[Hashable, dict[int, Shard]] = {}
+    for number, side in enumerate(sides):
+        for shard in side.shards:
+            places.setdefault(shard.place, {})[number] = shard
+    found: dict[tuple[Hashable, int], T] = {}
+    for number, side in enumerate(sides):
+        own = [shards for shards in places.values() if min(shards) == number]
+        for shards, answers in zip(own, side.map(work, own), strict=True):
+            found.update(zip([(s.place, n) for n, s in shards.items()], answers, strict=True))
+    return [[found[shard.place, n] for shard in side.shards] for n, side in enumerate(sides)]
 
 
 class InMemory:
@@ -68,13 +109,22 @@ class InMemory:
             for agent, (rows, _, _) in self._agents.items()
         }
 
-    def census(self) -> Census:
-        return {agent: _totals(table) for agent, table in self._agents.items()}
+    @property
+    def place(self) -> Hashable:
+        return self
+
+    @classmethod
+    def census(cls, shards: Mapping[int, Self]) -> list[Census]:
+        return [{a: _totals(table) for a, table in s._agents.items()} for s in shards.values()]
+
+    @classmethod
+    def fetch(cls, shards: Mapping[int, Self], wanted: Sequence[Wanted]) -> list[Table]:
+        return [shard._take(wanted[side]) for side, shard in shards.items()]
 
     def draws(self) -> dict[str | None, Draws]:
         return self._draws
 
-    def fetch(self, wanted: Wanted) -> Table:
+    def _take(self, wanted: Wanted) -> Table:
         whole = set(wanted.agents)
         return Table.join(
             [

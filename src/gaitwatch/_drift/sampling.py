@@ -7,14 +7,13 @@ the runs are divided, and no process ever holds more than a shard.
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
 
 from gaitwatch._core.draws import NO_CASE, run_draw
 from gaitwatch._drift.part import Row
-from gaitwatch._drift.population import Hashes, Population, Shard, Wanted
+from gaitwatch._drift.population import Hashes, Population, Shard, Wanted, tables_of
 from gaitwatch._drift.settings import Settings
 from gaitwatch._drift.table import Table
 from gaitwatch._drift.totals import Totals
@@ -71,12 +70,12 @@ def draw(sides: Sequence[Population], pairs: Sequence[Pair], settings: Settings)
     limit = settings.sample
     large = [pair for pair in pairs if max(totals.runs for totals in pair.totals) > limit]
     chosen = _choose(sides, large, settings) if large else {}
-    found = []
-    for number, side in enumerate(sides):
+    wanted = []
+    for number in range(len(sides)):
         whole = [pair.agents[number] for pair in pairs if pair.agents not in chosen]
         draws = np.concatenate([_NOTHING, *(own[number] for own, _ in chosen.values())])
-        tables = side.map(methodcaller("fetch", Wanted(whole, draws)), side.shards)
-        found.append(Table.join(list(tables)).by_agent())
+        wanted.append(Wanted(whole, draws))
+    found = [table.by_agent() for table in tables_of(sides, wanted)]
     return [
         (chosen[pair.agents][1] if pair.agents in chosen else Sample(()))._replace(
             tables=[own[agent] for own, agent in zip(found, pair.agents, strict=True)]

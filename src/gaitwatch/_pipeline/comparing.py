@@ -5,8 +5,8 @@ from datetime import datetime
 
 from gaitwatch._core.errors import InputError
 from gaitwatch._core.selectors import Selector
-from gaitwatch._drift.compare import compare_sides, in_memory, take_census
-from gaitwatch._drift.population import InMemory, Population
+from gaitwatch._drift.compare import compare_sides, in_memory
+from gaitwatch._drift.population import InMemory, Population, censuses_of
 from gaitwatch._drift.result import Comparison
 from gaitwatch._drift.settings import Settings
 from gaitwatch._drift.table import Table
@@ -81,7 +81,7 @@ def _compare(
         inputs.stores.population(side, settings) if isinstance(side, Selector) else side
         for side in sides
     ]
-    censuses = [take_census(population) for population in populations]
+    censuses = censuses_of(populations)
     for side, name, census in zip(sides, names, censuses, strict=True):
         if isinstance(side, Selector) and not census:
             inputs.stores.refuse_empty(name, side)

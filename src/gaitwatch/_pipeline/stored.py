@@ -1,6 +1,7 @@
 """A store's segment as a shard of a comparison. SQL only adds up what was measured at ingest."""
 
-from collections.abc import Sequence
+import pathlib
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from gaitwatch._core.draws import NO_CASE
 from gaitwatch._core.selectors import Selector
 from gaitwatch._core.signals import DELEGATIONS, Path
 from gaitwatch._drift.part import Row
@@ -31,9 +33,8 @@ def parent_links(segment: Segment) -> Hashes:
     segment.verify()
     with segments.connect() as connection:
         source = segments.select(connection, [segment], Selector())
-        return _arrays(connection, f"SELECT {_link('parent')} FROM {source} WHERE parent NOT NULL")[
-            0
-        ]
+        query = f"SELECT {_link('parent')} FROM {source} WHERE parent NOT NULL"
+        return _arrays(connection, query)[0]
 
 
 class StoredShard(NamedTuple):
@@ -44,69 +45,95 @@ class StoredShard(NamedTuple):
     match_on: str | None = None
 
     def narrow(self, label: str, value: str) -> "StoredShard":
-        return self._replace(selector=self.selector.narrow(label, value))
+        name = label if label == "model" else f"labels.{label}"
+        return self._replace(selector=self.selector.narrow(name, value))
 
-    def census(self) -> Census:
-        self.segment.verify()
-        census: Census = {}
-        read_labels = cache(_labels)
+    @property
+    def place(self) -> pathlib.Path:
+        return self.segment.path
+
+    @classmethod
+    def census(cls, shards: Mapping[int, "StoredShard"]) -> list[Census]:
+        segment, selectors = shards[min(shards)].segment, [s.selector for s in shards.values()]
+        segment.verify()
         with segments.connect() as connection:
-            source = self._select(connection)
-            kinds = 'agent, task, "case" NOT NULL, labels, model, seen, hidden, iterations'
-            found = connection.execute(f"SELECT {kinds}, count(*) FROM {source} GROUP BY ALL")
-            for agent, task, has_case, labels, model, seen, hidden, steps, runs in found.fetchall():
-                totals = census.setdefault(agent, Totals())
-                totals.add_runs(runs, task, has_case, read_labels(labels, model), seen, hidden)
-                if steps is not None:
-                    totals.iterations[steps] += runs
-            if not census:
-                return census
-            # Grouping by one column is twice as fast, and most segments hold one agent.
-            agent = "agent" if len(census) > 1 else "NULL"
-            entries = f"SELECT agent, unnest(keys) AS key, unnest(amounts) AS amount FROM {source}"
+            censuses = [shard._count_runs(connection) for shard in shards.values()]
+            if not (agents := {agent for census in censuses for agent in census}):
+                return censuses
+            # Grouping by fewer columns is faster, and most segments hold one agent.
+            owner = "agent" if len(agents) > 1 else "NULL"
+            sides = _bits([segments.condition_of(selector) for selector in selectors])
+            source = segments.select(connection, [segment], *selectors)
             found = connection.execute(
-                f"SELECT {agent}, key, sum(amount), count(*) FROM ({entries}) GROUP BY ALL"
-            )
-            for agent, key, total, count in found.fetchall():
-                totals = census[agent] if len(census) > 1 else totals
-                totals.add_signal(rows.key_from_text(key), total, count)
-            if len(self.parents):
-                for agent, (links,) in _by_agent(connection, source, _link("id")).items():
-                    if (counts := self._children(links)).any():
-                        census[agent].add_signal(DELEGATIONS, counts.sum(), int((counts > 0).sum()))
-        return census
+                f"SELECT sides, {owner}, key, sum(amount), count(*) FROM (SELECT sides, agent, "
+                "unnest(keys) AS key, unnest(amounts) AS amount "
+                f"FROM (SELECT *, {sides} AS sides FROM {source})) GROUP BY ALL"
+            ).fetchall()
+        for bits, agent, text, total, count in found:
+            for number, census in enumerate(censuses):
+                if bits >> number & 1:
+                    totals = census[agent if len(agents) > 1 else next(iter(agents))]
+                    totals.add_signal(rows.key_from_text(text), total, count)
+        return censuses
 
     def draws(self) -> dict[str | None, Draws]:
         with segments.connect() as connection:
             found = _by_agent(connection, self._select(connection), "case_draw::UBIGINT, run_draw")
         return {agent: Draws(*arrays) for agent, arrays in found.items()}
 
-    def fetch(self, wanted: Wanted) -> Table:
+    @classmethod
+    def fetch(cls, shards: Mapping[int, "StoredShard"], wanted: Sequence[Wanted]) -> list[Table]:
+        first = shards[min(shards)]
         with segments.connect() as connection:
-            source = self._select(connection)
-            conditions = [
-                "agent IS NULL" if a is None else f"agent = {segments.quoted(a)}"
-                for a in wanted.agents
-            ]
-            if len(wanted.draws):
-                connection.register("wanted", {"draw": wanted.draws})
-                conditions.append("run_draw IN (SELECT draw FROM wanted)")
+            selectors = [shard.selector for shard in shards.values()]
+            sides = _bits([s._wants(connection, f"side{n}", wanted[n]) for n, s in shards.items()])
+            # A join may return rows in any order.
             connection.execute(
-                f"CREATE TABLE chosen AS SELECT {_FACTS}, keys, amounts FROM {source} "
-                f"WHERE {' OR '.join(conditions) or 'false'}"
+                f"CREATE TEMP TABLE chosen AS SELECT {_FACTS}, keys, amounts, {sides} AS sides "
+                f"FROM {segments.select(connection, [first.segment], *selectors)} "
+                "WHERE sides > 0 ORDER BY seq"
             )
-            found = self._rows(connection.execute(f"SELECT {_FACTS} FROM chosen").fetchall())
+            found = first._rows(connection.execute(f"SELECT {_FACTS} FROM chosen").fetchall())
             keys = connection.execute(
                 "SELECT DISTINCT hash(k), k FROM (SELECT unnest(keys) k FROM chosen) ORDER BY 1"
             ).fetchall()
             numbers, hashes, amounts = _arrays(
                 connection, "SELECT rowid, hash(unnest(keys)), unnest(amounts) FROM chosen"
             )
-            (links,) = _arrays(connection, f"SELECT {_link('id')} FROM chosen")
+            links, bits = _arrays(connection, f"SELECT {_link('id')}, sides FROM chosen")
         columns = np.searchsorted(np.array([code for code, _ in keys], dtype=np.uint64), hashes)
         entries = Entries(numbers, columns, amounts)
         table = Table(found, [rows.key_from_text(key) for _, key in keys], entries)
-        return table.with_delegations(self._children(links))
+        table = table.with_delegations(first._children(links))
+        return [table.take(np.flatnonzero(bits >> n & 1).tolist()) for n in range(len(shards))]
+
+    def _count_runs(self, connection: Connection) -> Census:
+        """All of its census but the stored signals."""
+        census: Census = {}
+        read_labels = cache(_labels)
+        source = self._select(connection)
+        kinds = f"agent, task, case_draw != {NO_CASE}, labels, model, seen, hidden, iterations"
+        found = connection.execute(f"SELECT {kinds}, count(*) FROM {source} GROUP BY ALL")
+        for agent, task, has_case, labels, model, seen, hidden, steps, runs in found.fetchall():
+            totals = census.setdefault(agent, Totals())
+            totals.add_runs(runs, task, has_case, read_labels(labels, model), seen, hidden)
+            if steps is not None:
+                totals.iterations[steps] += runs
+        if census and len(self.parents):
+            for agent, (links,) in _by_agent(connection, source, _link("id")).items():
+                if (counts := self._children(links)).any():
+                    census[agent].add_signal(DELEGATIONS, counts.sum(), int((counts > 0).sum()))
+        return census
+
+    def _wants(self, connection: Connection, name: str, wanted: Wanted) -> str:
+        conditions = [
+            "agent IS NULL" if agent is None else f"agent = {segments.quoted(agent)}"
+            for agent in wanted.agents
+        ]
+        if len(wanted.draws):
+            connection.register(name, {"draw": wanted.draws})
+            conditions.append(f"run_draw IN (SELECT draw FROM {name})")
+        return f"{segments.condition_of(self.selector)} AND ({' OR '.join(conditions) or 'false'})"
 
     def _select(self, connection: Connection) -> str:
         return segments.select(connection, [self.segment], self.selector)
@@ -142,6 +169,18 @@ class StoredShard(NamedTuple):
                 row.match = {**dict(labels), **fields, "status": status}.get(name)
             made.append(row)
         return made
+
+
+def path_of(item: Segment | StoredShard | Mapping[int, StoredShard]) -> pathlib.Path:
+    """The file that work on `item` reads."""
+    if isinstance(item, Mapping):
+        item = item[min(item)]
+    return item.path if isinstance(item, Segment) else item.place
+
+
+def _bits(conditions: Sequence[str]) -> str:
+    """SQL for a number with a bit for each condition, since a run can be on both sides."""
+    return " + ".join(f"if({each}, {1 << number}, 0)" for number, each in enumerate(conditions))
 
 
 def _labels(text: str, model: str | None) -> Labels:

@@ -19,7 +19,7 @@ from gaitwatch._core.wording import most_common
 from gaitwatch._drift.population import Hashes, Population
 from gaitwatch._drift.settings import Settings
 from gaitwatch._pipeline.cluster import Cluster
-from gaitwatch._pipeline.stored import StoredShard, parent_links
+from gaitwatch._pipeline.stored import StoredShard, parent_links, path_of
 from gaitwatch._store import manifest, rows, segments
 from gaitwatch._store.segments import Segment
 
@@ -140,7 +140,7 @@ class Stores:
         """Over segments or their shards, in order."""
         if self._cluster is None:
             return map(work, items)
-        is_local = [getattr(item, "segment", item).path in self._local for item in items]
+        is_local = [path_of(item) in self._local for item in items]
         remote = self._cluster.map(
             work, [i for i, own in zip(items, is_local, strict=True) if not own]
         )

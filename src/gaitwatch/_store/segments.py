@@ -3,9 +3,11 @@
 import glob
 import os
 import tempfile
+import threading
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,36 +73,62 @@ class Segment(NamedTuple):
 
 @contextmanager
 def connect(threads: int | None = None) -> Iterator[Connection]:
-    config: dict[str, str | bool | int | float | list[str]] = {
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
-        "memory_limit": _MEMORY,
-        "temp_directory": str(Path(tempfile.gettempdir(), f"gaitwatch-{os.urandom(8).hex()}")),
-        "threads": threads or min(4, os.cpu_count() or 1),
-    }
+    """With `threads`, a database of its own, whose memory is given back when the block ends."""
     try:
-        with duckdb.connect(config=config) as connection:
+        with (
+            _open(threads) if threads else _kept(os.getpid(), threading.get_ident()).cursor()
+        ) as connection:
             connection.execute("SET enable_progress_bar = false")
             yield connection
     except duckdb.IOException as error:
         raise StoreError(f"a segment cannot be read or written: {error}") from None
 
 
+@cache
+def _kept(process: int, thread: int) -> Connection:
+    """Opening a database takes longer than most queries on a small segment."""
+    return _open(min(4, os.cpu_count() or 1))
+
+
+def _open(threads: int) -> Connection:
+    return duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "enable_external_file_cache": False,
+            "memory_limit": _MEMORY,
+            "temp_directory": str(Path(tempfile.gettempdir(), f"gaitwatch-{os.urandom(8).hex()}")),
+            "threads": threads,
+        }
+    )
+
+
 def quoted(text: object) -> str:
-    return "'" + str(text).replace("'", "''").replace("\0", "") + "'"
+    parts = ["'" + part.replace("'", "''") + "'" for part in str(text).split("\0")]
+    return parts[0] if len(parts) == 1 else f"({' || chr(0) || '.join(parts)})"
 
 
-def select(connection: Connection, segments: Sequence[Segment], selector: Selector) -> str:
-    """SQL for the live rows of `segments` that `selector` means."""
+def _exactly(path: Path) -> str:
+    """DuckDB takes a path for a pattern, and a leading ~ for the home folder."""
+    return quoted(glob.escape(path.absolute().as_posix()))
+
+
+def condition_of(selector: Selector) -> str:
     conditions = ["true", *(_one_of(name, values) for name, values in selector.values)]
     if selector.since:
         conditions.append(f"started_at >= {rows.microseconds(selector.since)}")
     if selector.until:
         conditions.append(f"started_at < {rows.microseconds(selector.until)}")
+    return f"({' AND '.join(conditions)})"
+
+
+def select(connection: Connection, segments: Sequence[Segment], *selectors: Selector) -> str:
+    """SQL for the live rows of `segments` that one of `selectors` means."""
+    conditions = [f"({' OR '.join(map(condition_of, selectors))})"]
     if dead := [seq for segment in segments for seq in segment.dead]:
         connection.register("dead", {"seq": np.array(dead, dtype=np.int64)})
         conditions.append("seq NOT IN (SELECT seq FROM dead)")
-    paths = ", ".join(quoted(glob.escape(str(segment.path))) for segment in segments)
+    paths = ", ".join(_exactly(segment.path) for segment in segments)
     source = f"read_parquet([{paths}], hive_partitioning = false)"
     return f"(SELECT * FROM {source} WHERE {' AND '.join(conditions)})"
 
@@ -113,6 +141,7 @@ def column_of(name: str) -> str | None:
 def _one_of(name: str, values: Sequence[str]) -> str:
     if column := column_of(name):
         return f"{column} IN ({', '.join(map(quoted, values))})"
+    name = name.removeprefix("labels.")
     texts = (opening + rows.label_text(name, value) for value in values for opening in "{,")
     return f"({' OR '.join(f'contains(labels, {quoted(text)})' for text in texts)})"
 
@@ -140,12 +169,12 @@ def from_lines(folder: Path, lines: Iterable[bytes], first: int, last: int) -> S
             columns = ", ".join(f"'{name}': '{kind}'" for name, kind in rows.COLUMNS.items())
             longest = max(1 << 24, _longest_line(Path(draft.name)))
             source = (
-                f"read_json({quoted(glob.escape(draft.name))}, columns = {{{columns}}}, "
+                f"read_json({_exactly(Path(draft.name))}, columns = {{{columns}}}, "
                 f"format = 'newline_delimited', hive_partitioning = false, "
                 f"maximum_object_size = {longest})"
             )
             with connect(threads=1) as connection:
-                return _write(connection, folder, source, first, last)
+                return write(connection, folder, source, first, last)
         finally:
             Path(draft.name).unlink(missing_ok=True)
 
@@ -159,19 +188,21 @@ def merged(folder: Path, segments: Sequence[Segment]) -> Segment:
     """One new segment with the live rows of several that follow each other."""
     with explained(folder), connect(threads=1) as connection:
         source = select(connection, segments, Selector())
-        return _write(connection, folder, source, segments[0].first, segments[-1].last)
+        return write(connection, folder, source, segments[0].first, segments[-1].last)
 
 
-def _write(connection: Connection, folder: Path, source: str, first: int, last: int) -> Segment:
-    path = folder / f"{first:012}-{os.urandom(6).hex()}.parquet"
+def write(connection: Connection, folder: Path, source: str, first: int, last: int) -> Segment:
+    """A new segment in `folder` with the rows of `source`, which is on disk when this returns."""
+    path = folder.absolute() / f"{first:012}-{os.urandom(6).hex()}.parquet"
     try:
+        # Version 2 splits the bytes of doubles, and durations then take half as much room again.
         connection.execute(
             f"COPY (SELECT * FROM {source}) TO {quoted(path)} (FORMAT parquet, COMPRESSION zstd, "
-            f"PARQUET_VERSION v2, ROW_GROUP_SIZE {_ROW_GROUP}, WRITE_BLOOM_FILTER false)"
+            f"PARQUET_VERSION v1, ROW_GROUP_SIZE {_ROW_GROUP}, WRITE_BLOOM_FILTER false)"
         )
         facts = connection.execute(
             "SELECT count(*), count(parent), min(started_at), max(started_at), "
-            f"coalesce(min(signals), 0) FROM read_parquet({quoted(glob.escape(str(path)))}, "
+            f"coalesce(min(signals), 0) FROM read_parquet({_exactly(path)}, "
             "hive_partitioning = false)"
         ).fetchall()[0]
         for each in (path, folder) if os.name == "posix" else (path,):
