@@ -117,6 +117,11 @@ def test_an_update_keeps_the_user_s_rules_and_comments_and_obeys_them(snapshots,
     assert verdict(snapshots, "other") == (True, [])
 
 
+def test_a_whole_log_is_refused_as_a_baseline(snapshots):
+    with pytest.raises(gaitwatch.InputError, match="use compare"):
+        snapshots.record("t", [run_of("a", id=str(number)) for number in range(501)])
+
+
 def test_a_variant_joins_the_baseline(snapshots):
     snapshots.record("t", messages("a", "b"))
     snapshots.record("t", messages("a", "c"), add=True)

@@ -44,6 +44,8 @@ class Overview:
 
     def render(self, advice: Iterable[str] = ()) -> str:
         calls = count(self._counts["Tools"].total(), "tool call")
+        if self._hidden["tool use"]:
+            calls = f"at least {calls}" if self._counts["Tools"] else "unknown tool calls"
         total = f"{count(self._runs, 'run')}, with {count(self._steps, 'model call')} and {calls}."
         rows = [
             (name, most_common(counts, _LISTED)) for name, counts in self._counts.items() if counts

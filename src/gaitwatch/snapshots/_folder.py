@@ -22,6 +22,7 @@ from gaitwatch.snapshots._trajectory import Trajectory
 
 # Each case's name and what the agent is called with, or objects with "name" and "query".
 Cases = Mapping[str, Any] | Iterable[Mapping[str, Any]]
+MAX_RECORDINGS = 500
 _NOISY = 0.25
 
 
@@ -85,6 +86,11 @@ class Snapshots:
         fresh = [each for source in recordings for each in _inputs.trajectories(source)]
         if not fresh:
             raise InputError(f"there is no run to record for {name}.")
+        if len(fresh) > MAX_RECORDINGS:
+            raise InputError(
+                f"{name} would have {len(fresh):,} recordings, and a baseline takes at most "
+                f"{MAX_RECORDINGS}, all of one case.\nFor a set of different cases, use compare."
+            )
         for each in fresh:
             if broken := list(rule_findings(each, active)):
                 told = "; ".join(finding.description for finding in broken)
@@ -162,10 +168,9 @@ def _is_unchanged(
 
     if old.hashes != new.hashes or (context and has_context(new) and not has_context(old)):
         return False
-    return len(old.recordings) == len(new.recordings) and all(
-        any(_baseline.is_same(known, each, rules) for known in old.recordings)
-        for each in new.recordings
-    )
+    known = _baseline.Paths(rules)
+    distinct = sum(map(known.add, old.recordings))
+    return distinct == len(new.recordings) and not any(map(known.add, new.recordings))
 
 
 def _named(cases: Cases) -> list[tuple[str, Any]]:

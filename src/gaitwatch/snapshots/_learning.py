@@ -26,9 +26,12 @@ class Learned(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 def learn(recordings: Sequence[Trajectory], rules: Rules) -> Learned:
-    calls = [_by_tool(recording) for recording in recordings]
-    tools = sorted({tool for own in calls for tool in own})
-    always = [tool for tool in tools if all(tool in own for own in calls)]
+    uses: dict[str, list[list[Action]]] = defaultdict(list)
+    for recording in recordings:
+        for tool, actions in _by_tool(recording).items():
+            uses[tool].append(actions)
+    tools = sorted(uses)
+    always = [tool for tool in tools if len(uses[tool]) == len(recordings)]
     firsts = [_firsts(recording) for recording in recordings]
     # Only among tools that are always used: others were seen together too seldom to tell.
     order = {
@@ -36,8 +39,8 @@ def learn(recordings: Sequence[Trajectory], rules: Rules) -> Learned:
         for pair in permutations(always, 2)
         if all((gaps := _gaps(own, *pair)) and min(gaps) > 0 for own in firsts)
     }
-    counts = {tool: [len(own.get(tool, ())) for own in calls] for tool in tools}
-    stable = {tool: _stable([own[tool] for own in calls if tool in own], rules) for tool in tools}
+    counts = {t: [*map(len, uses[t]), *[0] * (len(uses[t]) < len(recordings))] for t in tools}
+    stable = {tool: _stable(uses[tool], rules) for tool in tools}
     return Learned(
         must_call=always,
         before=sorted(
