@@ -99,6 +99,13 @@ def test_a_session_counts_once():
     assert watch.skipped.total() == 199
 
 
+def test_a_stored_run_that_has_not_ended_waits_for_its_update():
+    watch = watching(simulate(300, 1, status="ok"))
+    halves, whole = simulate(60, 2, lambda calls: calls[:1]), simulate(60, 2, status="ok")
+    assert [a for run in halves + whole for a in watch.take(run, may_repeat=True)] == []
+    assert watch.agents[None].state.tested == 60
+
+
 def test_each_agent_has_its_own_baseline():
     watch = watching(simulate(300, 1, agent="a") + simulate(300, 2, without("search"), agent="b"))
     stream = [r for agent in "bac" for r in simulate(60, 3, without("search"), agent=agent)]

@@ -1,13 +1,18 @@
 """`gaitwatch serve`."""
 
 import logging
-from typing import Annotated
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gaitwatch._cli import options
+from gaitwatch._cli import options, watch
 from gaitwatch._cli.options import DEFAULT_STORE
+from gaitwatch._core.containment import log
 from gaitwatch._core.extras import needs
+
+if TYPE_CHECKING:
+    from gaitwatch._drift.watch.alerts import Alert
 
 
 def serve(
@@ -39,11 +44,16 @@ def serve(
         list[str] | None,
         typer.Option(metavar="KEY=VALUE", help="A tag for every behavioural meter. Repeatable."),
     ] = None,
+    baseline: watch.OptionalBaseline = None,
+    mean_runs: watch.MeanRuns = watch.MEAN_RUNS,
+    webhook: watch.WebhookUrl = None,
+    ignore: options.Ignore = None,
+    alias: options.Alias = None,
     polling: options.Polling = None,
     field: options.Fields = None,
     keep: options.Keep = None,
 ) -> None:
-    """Collect OpenTelemetry traces and runs into the store, and serve their metrics."""
+    """Collect traces and runs into the store, serve their metrics, and watch them for change."""
     from prometheus_client import CollectorRegistry
 
     from gaitwatch._pipeline.collecting import Collector, Limits
@@ -56,8 +66,25 @@ def serve(
     tags = options.pairs("--tag", tag, "prompt_version=7")
     limits = Limits(trace_timeout, late_window, max_pending)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("gaitwatch").setLevel(logging.INFO)
-    with listening.listen(host, port) as listener:
+    log.setLevel(logging.INFO)
+    settings = options.settings(ignore, alias, polling)
+    with listening.listen(host, port) as listener, ExitStack() as stack:
         registry = CollectorRegistry()
-        collector = Collector(folder, registry, limits, tags=tags, polling=options.listed(polling))
-        listening.run(app.create_app(collector, registry, access, reading, jobs=[]), listener)
+        collector = Collector(folder, registry, limits, tags=tags, polling=settings.polling)
+        jobs = []
+        if baseline:
+            following = watch.following(
+                folder, baseline, settings, mean_runs, webhook, _log, reading, registry=registry
+            )
+            jobs.append(stack.enter_context(following))
+        elif webhook:
+            log.warning(
+                "The webhook will get no alerts, as there is no --baseline to watch against."
+            )
+        listening.run(app.create_app(collector, registry, access, reading, jobs=jobs), listener)
+
+
+def _log(alert: "Alert") -> None:
+    from gaitwatch._report import alert_text
+
+    log.log(logging.WARNING if alert.state == "firing" else logging.INFO, alert_text.render(alert))

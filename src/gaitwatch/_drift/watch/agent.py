@@ -20,6 +20,8 @@ _WINDOW = 500
 # With this share of the evidence for an alarm, a simpler signal leads another's alert.
 _SUSPECT = 0.5
 _MOST_RELATED = 10
+# If this share of the baseline says how it ended, a run that does not is still going.
+_ENDED = 0.9
 # These can be a second cause while an alert is open. The others are taken for its side effects.
 _CAUSES = frozenset(
     {"tool_used", "loop", "tool_error", "not_run", "run_error", "gate", "argument_shape"}
@@ -64,6 +66,7 @@ class AgentWatch:
         self._baseline = state.baseline
         self._usual = set(state.baseline.usual)
         self._detectors = Detectors(state.baseline, mean_runs)
+        self.expects_endings = state.baseline.ended >= _ENDED * state.baseline.runs
         shape = len(state.baseline.flags), len(RISES)
         self._sums = np.array(state.sums) if state.sums else np.zeros(shape)
         self._ages = np.array(state.ages) if state.ages else np.zeros(shape, dtype=np.intp)

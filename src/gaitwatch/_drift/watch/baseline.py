@@ -82,6 +82,8 @@ class Baseline(Struct):
     # What the baseline had of the pooled signals. Anything else raises the pooled flag.
     usual: list[Key]
     labels: list[tuple[str, str, int]]
+    # The runs whose status is known.
+    ended: int
 
     @property
     def runs(self) -> int:
@@ -138,6 +140,7 @@ def freeze(observations: Sequence[Observation], settings: Settings) -> Baseline 
         [_stratum(task, by_task[task], flags) for task in sorted(by_task, key=repr)],
         sorted(usual, key=repr),
         [(*label, count) for label, count in labels.most_common(200)],
+        sum(not each.hidden & aspect_bit(("run_error", None, None)) for each in observations),
     )
 
 

@@ -73,6 +73,10 @@ class Watch:
         if own is None or not own.knows(run.task):
             self.skipped[f"{'a task' if own else 'an agent'} that the baseline lacks"] += 1
             return []
+        if may_repeat and run.status == "unknown" and own.expects_endings:
+            # Such as a trace whose root is still to come. Its first half is no change.
+            self.skipped["runs that have not ended"] += 1
+            return []
         if session := _session(run) or (run.id if may_repeat else None):
             is_known = self._sessions.pop(session, False) is None
             self._sessions[session] = None
