@@ -127,7 +127,7 @@ class Monitor:
         A trace is reported when its last span ends, after `timeout` seconds without a span, or
         when more than `max_spans` are waiting.
         """
-        with needs("span_processor", "'gaitwatch[otel]'"):
+        with needs("span_processor", "opentelemetry-sdk"):
             from gaitwatch._pipeline.span_processor import RunProcessor
 
         recorder = self._recorder if self._is_on else None

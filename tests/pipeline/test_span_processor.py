@@ -3,17 +3,13 @@ import sys
 import pytest
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.trace import set_span_in_context
-from pydantic_ai import Agent, ModelRetry
-from pydantic_ai.capabilities import Instrumentation
-from pydantic_ai.models.instrumented import InstrumentationSettings
-from pydantic_ai.models.openai import OpenAIChatModel
-from pydantic_ai.providers.openai import OpenAIProvider
 
 import gaitwatch
 from gaitwatch._capture.taps import Tap
 from gaitwatch._core.extras import MissingPackageError
 from gaitwatch._pipeline import span_processor
 from tests.support import scenario
+from tests.support.pydantic_agents import play_traced_scenario
 
 AGENT = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "a"}
 CHAT = {"gen_ai.operation.name": "chat"}
@@ -35,28 +31,8 @@ def open_agent(provider, within=None):
 
 async def test_pydantic_ai_spans_give_the_scenario_with_labels_and_content(model, seen):
     monitor = gaitwatch.Monitor(listeners=[seen], labels={"prompt_version": 7}, strict=True)
-    settings = InstrumentationSettings(tracer_provider=provider_for(monitor))
-    llm = OpenAIChatModel("m", provider=OpenAIProvider(base_url=model.url, api_key="none"))
-    writer, researcher = (
-        Agent(llm, name=name, capabilities=[Instrumentation(settings=settings)])
-        for name in ("writer", "researcher")
-    )
-
-    @researcher.tool_plain
-    def search(q: str) -> str:
-        return f"found {q}"
-
-    @researcher.tool_plain
-    def fetch(url: str) -> str:
-        raise ModelRetry("no")
-
-    @researcher.tool_plain
-    async def ask_writer(input: str) -> str:
-        return (await writer.run(input)).output
-
-    model.script = list(scenario.SCRIPT)
     with Tap() as tap:
-        await researcher.run(scenario.REQUEST, conversation_id=scenario.SESSION)
+        await play_traced_scenario(model, provider_for(monitor))
     scenario.assert_scenario(seen.runs[::-1])
     root = tap.runs[0]
     assert (tap.runs, root.labels, len(seen.executed)) == (seen.runs, {"prompt_version": "7"}, 5)

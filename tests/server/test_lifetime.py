@@ -70,7 +70,7 @@ def test_missing_extra_is_answered_with_its_command(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "fastapi", None)
     result = cli("serve", "--port", 0)
     assert result.status == 2
-    assert "pip install 'gaitwatch[server]'" in result.err
+    assert "pip install fastapi uvicorn" in result.err
 
 
 def test_failing_job_is_logged_once_and_goes_on(caplog):

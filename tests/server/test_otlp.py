@@ -8,13 +8,9 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
-from pydantic_ai import Agent, ModelRetry
-from pydantic_ai.capabilities import Instrumentation
-from pydantic_ai.models.instrumented import InstrumentationSettings
-from pydantic_ai.models.openai import OpenAIChatModel
-from pydantic_ai.providers.openai import OpenAIProvider
 
 from tests.support import scenario, spans
+from tests.support.pydantic_agents import play_traced_scenario
 from tests.support.server import JSON, PROTOBUF, eventually
 
 GZIP = {"Content-Encoding": "gzip"}
@@ -29,27 +25,7 @@ async def test_pydantic_ai_through_the_real_exporter_gives_its_runs_and_metrics(
     provider = TracerProvider(shutdown_on_exit=False)
     exporter = OTLPSpanExporter(f"{server.url}/v1/traces")
     provider.add_span_processor(BatchSpanProcessor(exporter))
-    settings = InstrumentationSettings(tracer_provider=provider)
-    llm = OpenAIChatModel("m", provider=OpenAIProvider(base_url=model.url, api_key="none"))
-    writer, researcher = (
-        Agent(llm, name=name, capabilities=[Instrumentation(settings=settings)])
-        for name in ("writer", "researcher")
-    )
-
-    @researcher.tool_plain
-    def search(q: str) -> str:
-        return f"found {q}"
-
-    @researcher.tool_plain
-    def fetch(url: str) -> str:
-        raise ModelRetry("no")
-
-    @researcher.tool_plain
-    async def ask_writer(input: str) -> str:
-        return (await writer.run(input)).output
-
-    model.script = list(scenario.SCRIPT)
-    await researcher.run(scenario.REQUEST, conversation_id=scenario.SESSION)
+    await play_traced_scenario(model, provider)
     provider.shutdown()
     scenario.assert_scenario(server.runs(at_least=2)[::-1])
     eventually(lambda: server.metric("collector_runs_total", change="added") == 2)

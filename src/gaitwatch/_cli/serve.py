@@ -58,7 +58,7 @@ def serve(
 
     from gaitwatch._pipeline.collecting import Collector, Limits
 
-    with needs("gaitwatch serve", "'gaitwatch[server]'"):
+    with needs("gaitwatch serve", "fastapi", "uvicorn"):
         from gaitwatch._server import app, guards, listening
 
     access = guards.Access(host, token, options.listed(allow_host))

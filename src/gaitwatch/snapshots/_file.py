@@ -153,12 +153,12 @@ def _parse(path: Path, text: str) -> _Document:
     version = data.get("gaitwatch_snapshot") if isinstance(data, dict) else None
     if version is None:
         raise InputError(f'{path}: not a baseline, as it has no "gaitwatch_snapshot" version.')
-    if version != VERSION:
+    if str(version) != str(VERSION):
         raise InputError(f"{path}: its format version is {version}. Upgrade gaitwatch to use it.")
     if isinstance(rules := data.get("rules"), dict):
         data["rules"] = _tidy(rules)
     try:
-        return msgspec.convert(data, _Document)
+        return msgspec.convert(data, _Document, strict=False)
     except ValueError as error:
         message = str(error).replace("`", '"').replace("$.", "").removesuffix(".")
         hint = f" The rules are {', '.join(Rules.__struct_fields__)}." * ('at "rules"' in message)
