@@ -51,7 +51,10 @@ def by_value(words: list[str], inputs: Inputs, settings: Settings) -> Named:
         inputs.stores.refuse_empty(",".join([*sources, f"{field}=..."]), selector.narrow(field, ""))
     chosen = splitting.two_values(field, {value: own[0] for value, own in found.items()}, values)
     names = (f"{field}={chosen[0]}", f"{field}={chosen[1]}")
-    return _compare([selector.narrow(field, v) for v in chosen], names, inputs, settings), names
+    comparison = _compare([selector.narrow(field, v) for v in chosen], names, inputs, settings)
+    missing = inputs.stores.count(selector) - sum(runs for runs, _ in found.values())
+    comparison.notes += splitting.left_out(missing, field)
+    return comparison, names
 
 
 def at_time(words: list[str], moment: datetime, inputs: Inputs, settings: Settings) -> Named:
@@ -60,7 +63,10 @@ def at_time(words: list[str], moment: datetime, inputs: Inputs, settings: Settin
         return _compare_split(table, splitting.at_time(table, moment), settings, over_time=True)
     selector, names = inputs.selector(*words), splitting.names_at(moment)
     sides = [selector.within(None, moment), selector.within(moment, None)]
-    return _compare(sides, names, inputs, settings), names
+    comparison = _compare(sides, names, inputs, settings)
+    missing = inputs.stores.count(selector) - comparison.before.runs - comparison.after.runs
+    comparison.notes += splitting.left_out(missing, "start time")
+    return comparison, names
 
 
 def _are_stored(words: Sequence[str]) -> bool:

@@ -1,5 +1,6 @@
 """Selects runs from one or more stores, as they were at one moment."""
 
+import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -52,15 +53,22 @@ class Stores:
             segment.verify()
             yield from segments.read_runs(segment, selector, condition)
 
-    def family(self, start_of_id: str, selector: Selector) -> list[Run]:
-        """The runs whose id starts so, and all below them."""
-        found = list(self.runs(selector, f"starts_with(id, {segments.quoted(start_of_id)})"))
-        seen: set[str] = set()
-        while 0 < len(parents := {run.id for run in found} - seen) < 10_000:
-            seen |= parents
-            below = self.runs(Selector((("parent", tuple(parents)),)))
-            found += (run for run in below if not run.id.startswith(start_of_id))
-        return found
+    def starting_with(self, start_of_id: str, selector: Selector) -> Iterator[Run]:
+        return self.runs(selector, f"starts_with(id, {segments.quoted(start_of_id)})")
+
+    def below(self, run: Run) -> dict[str, list[Run]]:
+        """Its descendants, by parent. An id such as "r1" is a parent only under the same labels."""
+        children: dict[str, list[Run]] = {}
+        level = [run]
+        while parents := {each.id: each for each in level if each.id not in children}:
+            children.update((name, []) for name in parents)
+            level = []
+            for child in self.runs(Selector((("parent", tuple(parents)),))):
+                parent = parents[str(child.parent)]
+                if child.labels == parent.labels or re.search(rows.UNIQUE_ID, parent.id):
+                    children[parent.id].append(child)
+                    level.append(child)
+        return children
 
     def population(self, selector: Selector, settings: Settings) -> Population:
         used: set[str] = set()
@@ -74,11 +82,11 @@ class Stores:
 
     def values(self, name: str, selector: Selector) -> dict[str, tuple[int, int | None]]:
         """Each value of a field or label, with its runs and its earliest start, oldest first."""
-        column = segments.column_of(name)
+        column, label = segments.column_of(name), name.removeprefix("labels.")
         found: dict[str, tuple[int, int | None]] = {}
         facts = f"{column or 'labels'}, count(*), min(started_at), min(seq)"
         for text, runs, start, _ in sorted(self._query(facts, selector), key=lambda row: row[3]):
-            value = text if column else msgspec.json.decode(text).get(name)
+            value = text if column else msgspec.json.decode(text).get(label)
             if value is not None:
                 known, earliest = found.get(value, (0, start))
                 starts = [each for each in (start, earliest) if each is not None]
@@ -91,6 +99,9 @@ class Stores:
         """The labels that some run has."""
         found = self._query("labels", Selector())
         return sorted({name for (text,) in found for name in msgspec.json.decode(text)})
+
+    def count(self, selector: Selector) -> int:
+        return sum(runs for (runs,) in self._query("count(*)", selector))
 
     def span(self) -> tuple[int, datetime | None, datetime | None]:
         """How many runs there are, and when the first and the last started."""
