@@ -76,6 +76,15 @@ def test_a_step_takes_any_provider_s_reply_as_object_or_dict(monitor, seen):
     assert {(len(r.calls), r.input_tokens, r.output_tokens) for r in seen.runs} == {(1, 100, 20)}
 
 
+def test_a_reply_need_not_name_its_role(monitor, seen):
+    with monitor.run("a") as run:
+        run.step({"content": [{"type": "tool_use", "name": "search", "input": {}}]})
+        run.step(
+            {"output": [{"type": "message", "content": [{"type": "output_text", "text": "x"}]}]}
+        )
+    assert [len(step.calls) for step in seen.runs[0].steps] == [1, 0]
+
+
 def test_a_nested_run_is_a_delegation(monitor, seen):
     with monitor.run("lead", "plan", case=7, session="s") as lead:
         with monitor.run("writer") as writer, monitor.run("checker", "check"):

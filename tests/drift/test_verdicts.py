@@ -135,6 +135,14 @@ def test_a_signal_that_one_side_cannot_see_is_left_out_and_named():
     assert {"arguments", "tool errors", "tokens"} <= set(comparison.agents[0].not_observed)
 
 
+def test_an_all_clear_owns_up_to_what_it_could_not_see():
+    blind = [Run(steps=[Step()]) for _ in range(40)]
+    comparison = gaitwatch.compare(blind, [replace(run, status="error") for run in blind])
+    assert "do not show which tools" in comparison.summary
+    assert comparison.notes[0].startswith("100% of runs after end in an error.")
+    assert comparison.agents[0].unchanged == ["iterations"]
+
+
 def test_the_order_of_runs_changes_nothing():
     before, after = simulate(80, 1, case=str), simulate(80, 2, without("search"), 0.3, case=str)
     shuffled = (random.Random(0).sample(side, len(side)) for side in (before, after))
@@ -209,6 +217,8 @@ def test_a_bad_option_is_refused(options):
 def test_a_path_in_place_of_runs_is_explained():
     with pytest.raises(TypeError, match=r"gaitwatch\.read"):
         gaitwatch.compare("before.jsonl", "after.jsonl")
+    with pytest.raises(TypeError, match="not a dict"):
+        gaitwatch.compare([{"gaitwatch": 1, "steps": []}], [])
 
 
 def test_every_pair_of_real_models_differs(real_data):

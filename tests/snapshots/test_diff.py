@@ -267,6 +267,16 @@ def test_the_command_fails_by_severity_and_writes_json(cli, tmp_path):
         assert cli("diff", old, new, *flags).status == 2
 
 
+def test_the_command_says_when_arguments_were_not_compared(cli, tmp_path):
+    def record(key, value):
+        return write(
+            tmp_path / f"{key}{value}", {"tool_calls": [{"tool_name": "s", key: {"q": value}}]}
+        )
+
+    assert "s.q: 1 → 2" in cli("diff", record("tool_input", 1), record("tool_input", 2)).out
+    assert "were not compared" in cli("diff", record("odd", 1), record("odd", 2)).out
+
+
 def test_the_command_refuses_sets_of_unequal_size(cli, tmp_path):
     one, two = (save(tmp_path / str(n), [{"messages": messages("A")}] * n) for n in (1, 2))
     assert "use gaitwatch compare" in cli("diff", one, two).err

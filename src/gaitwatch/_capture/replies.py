@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gaitwatch._core.providers.messages import add_reply
+from gaitwatch._core.providers.messages import add_reply, is_message
 from gaitwatch._core.transcript import Transcript
-from gaitwatch._core.values import embedded
+from gaitwatch._core.values import embedded, first
 
 
 def as_json(value: Any) -> Any:
@@ -28,6 +28,9 @@ def read_reply(response: object, *, content: bool) -> Transcript:
     """A transcript of just the step that `response` is. Raises if it is no reply."""
     transcript = Transcript(content=content)
     reply = as_json(embedded(response))
+    if isinstance(reply, dict) and not is_message(reply) and first(reply, "content", "tool_calls"):
+        # A reply is the model's, whether or not it says so.
+        reply = {**reply, "role": "assistant"}
     if not isinstance(reply, dict) or add_reply(transcript, reply) is None:
         raise TypeError(
             "run.step() takes a whole reply of OpenAI, Anthropic, Gemini, Bedrock or LangChain, "

@@ -90,7 +90,9 @@ def watch(
         f"{count(fired, 'alert') if fired else 'No alert'} in {count(stream.runs_seen, 'run')}."
     ]
     told += [f"Not tested: {runs:,} from {why}." for why, runs in stream.skipped.items()]
-    typer.echo(" ".join(told), err=form == TextOrJson.json)
+    if unwatched := stream.unwatched:
+        told.append(f"Not observed in the baseline: {', '.join(unwatched)}.")
+    typer.echo("\n".join(told), err=form == TextOrJson.json)
     if fired or not tested:
         raise typer.Exit(Exit.DRIFT if fired else Exit.NOT_ENOUGH_DATA)
 

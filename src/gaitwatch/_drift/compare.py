@@ -1,6 +1,7 @@
 """Compares two sets of runs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import NormalDist
 
 from gaitwatch._core.errors import InputError
@@ -59,10 +60,17 @@ def compare(
         min_ratio=min_ratio,
         min_relative=min_relative,
     )
-    for side in (before, after):
-        if isinstance(side, str) or hasattr(side, "__fspath__"):
-            raise TypeError("compare() takes runs, not a path: pass gaitwatch.read(path).")
-    return compare_sides([in_memory([Part(settings).extend(s)]) for s in (before, after)], settings)
+    return compare_sides(
+        [in_memory([Part(settings).extend(_runs(s))]) for s in (before, after)], settings
+    )
+
+
+def _runs(side: Iterable[object]) -> Iterator[Run]:
+    for run in [side] if isinstance(side, str | os.PathLike) else side:
+        if not isinstance(run, Run):
+            kind = type(run).__name__
+            raise TypeError(f"compare() takes runs, not a {kind}: pass gaitwatch.read(path).")
+        yield run
 
 
 def in_memory(parts: Sequence[Part]) -> Population:

@@ -91,7 +91,7 @@ def interval(group: Group, move: Move) -> tuple[float, float]:
     # A rate of 0% or 100% shows no spread, but is not certain.
     unseen = sum(1 / int(side.sum()) ** 2 for side in (group.side, ~group.side))
     margin = _Z_95 * float(np.sqrt(move.error**2 + unseen))
-    return max(-1.0, low - margin), min(1.0, high + margin)
+    return low - margin, high + margin
 
 
 def _is_fold(base: float, change: float, ratio: float) -> bool:

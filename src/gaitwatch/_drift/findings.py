@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gaitwatch._core.severity import SEVERITIES
+from gaitwatch._core.signals import Key
 from gaitwatch._drift import effects, wording
 from gaitwatch._drift.effects import Move
 from gaitwatch._drift.folding import Cause
@@ -29,7 +30,7 @@ def of_move(group: Group, move: Move) -> Finding:
         before=rounded(before),
         after=rounded(after),
         matched_change=rounded(move.change),
-        interval=(rounded(low - 1e-8 * abs(low)), rounded(high + 1e-8 * abs(high))),
+        interval=bounds(move.key, low, high),
         p_value=move.p_value,
         severity=effects.severity(move),
     )
@@ -69,6 +70,12 @@ def diffuse(group: Group, moves: Sequence[Move], p_value: float) -> Finding:
 def rounded(value: float) -> float:
     """Without the last digits, which depend on the order in which runs were added up."""
     return float(f"{value:.10g}") if abs(value) > 1e-12 else 0.0
+
+
+def bounds(key: Key, low: float, high: float) -> tuple[float, float]:
+    """An interval, rounded outward so that it still holds the rounded figures."""
+    low, high = rounded(low - 1e-8 * abs(low)), rounded(high + 1e-8 * abs(high))
+    return (max(-1.0, low), min(1.0, high)) if is_rate(key) else (low, high)
 
 
 def _with_examples(group: Group, move: Move, finding: Finding) -> Finding:

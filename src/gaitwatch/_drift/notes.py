@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
+from gaitwatch._core.signals import ASPECT_OF
 from gaitwatch._drift.group import Group
 from gaitwatch._drift.matching import NONE
 from gaitwatch._drift.result import Comparison
@@ -29,6 +30,7 @@ def notes(
         yield f"A sample was tested, one run a session: {tested}. The rates come from all runs."
     elif any(group.has_sessions for group in groups):
         yield f"Runs of one session are not independent, so one of each was tested: {tested}."
+    yield from _about_one_sided_errors(groups, settings)
     yield from _about_agents(comparison)
     yield from _about_renaming(comparison)
     for name in (*settings.aliases, *settings.ignored_tools):
@@ -40,6 +42,22 @@ def names(values: Sequence[str | None]) -> str:
     listed = ", ".join(value or "(unnamed)" for value in values[:_MOST_NAMES])
     rest = len(values) - _MOST_NAMES
     return f"{listed} and {rest:,} more" if rest > 0 else listed
+
+
+def _about_one_sided_errors(groups: Sequence[Group], settings: Settings) -> Iterator[str]:
+    """Errors that cannot be compared are still worth hearing of."""
+    for signal, words in (
+        ("run_error", "end in an error"),
+        ("tool_error", "have a failed tool call"),
+    ):
+        for group in groups[:_MOST_NAMES]:
+            share = group.totals[1].mean((signal, None, None))
+            if not group.observed[ASPECT_OF[signal]] and share > 0 and share >= settings.min_rate:
+                runs = f"{group.agent}'s runs" if len(groups) > 1 else "runs"
+                yield (
+                    f"{share:.0%} of {runs} after {words}. That was not tested, as the two sides "
+                    "do not record it alike."
+                )
 
 
 def _about_agents(comparison: Comparison) -> Iterator[str]:

@@ -38,9 +38,12 @@ def profile(group: Group, moves: Sequence[Move], settings: Settings) -> Profile:
         context=_levels(group, CONTEXT),
         unchanged=[
             aspect.name
-            for aspect in ASPECTS
+            for number, aspect in enumerate(ASPECTS)
             if enough_data
             and observed[aspect.name]
+            and all(own.seen[number] for own in group.totals)
+            # Many sources cannot show delegation, so having none on either side says nothing.
+            and (aspect.name != "delegation" or any(key[0] == "delegation" for key in group.keys))
             and moved.isdisjoint(aspect.signals)
             and set(settings.ignore).isdisjoint(aspect.signals)
         ],

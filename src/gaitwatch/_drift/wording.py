@@ -98,10 +98,13 @@ def headline(comparison: Comparison, strata: int) -> str:
         )
     p_value = f"p = {comparison.p_value:.2g}"
     if comparison.verdict == "no_drift":
+        is_blind = any("tool use" in agent.not_observed for agent in comparison.agents)
         points = max(1, round(100 * (comparison.detectable or 0)))
         return (
             f"No change in behaviour found ({p_value}): {runs}. "
             f"A rate moving by about {count(points, 'point')} or more would have shown."
+            + " But these runs do not show which tools were called."
+            * is_blind
         )
     caveat = " With nothing to match them on, a change of traffic could explain this."
     return f"Behaviour changed ({p_value}): {runs}.{caveat * (on == NONE)}"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec import UNSET, Struct
 
 from gaitwatch._core.names import printable
+from gaitwatch._core.wording import count
 from gaitwatch.snapshots._arguments import show
 from gaitwatch.snapshots._diff import Match
 from gaitwatch.snapshots._drift import Drift
@@ -43,7 +44,7 @@ class Result(Struct, dict=True):
     def __str__(self) -> str:
         subject = f"The path of {self.name}" if self.name else "The path"
         if not self.findings:
-            return printable(f"{subject} matches its baseline.")
+            return printable(f"{subject} matches its baseline.{_uncompared(self._matches)}")
         lines = [f"{subject} {'passes, with remarks' if self.passed else 'drifted'}:", ""]
         for finding in self.findings[:_MOST_FINDINGS]:
             remark = "" if finding.fails else " (reported only)"
@@ -59,6 +60,18 @@ def result(name: str | None, findings: list[Drift], matches: list[Match], *, exa
     made = Result(name, findings)
     made._matches, made._heading = matches, "baseline" if exact else "nearest recording"
     return made
+
+
+def _uncompared(matches: list[Match]) -> str:
+    calls = sum(
+        not (match.alignment.before[i].signature and match.alignment.after[j].signature)
+        for match in matches
+        for i, j in match.alignment.pairs.items()
+    )
+    told = (
+        f" The arguments of {count(calls, 'call')} are unknown or ignored, and were not compared."
+    )
+    return told * bool(calls)
 
 
 def _paths(matches: list[Match], heading: str) -> list[str]:

@@ -104,7 +104,8 @@ def add_reply(transcript: Transcript, reply: Json) -> Step | None:
         step = transcript.step()
         for item in objects(reply.get("output")):
             transcript.replying = True
-            add_message(transcript, item)
+            is_text = item.get("type") == "message"
+            add_message(transcript, {"role": "assistant", **item} if is_text else item)
         transcript.replying = False
         return _describe(step, reply, "openai")
     elif is_message(reply):

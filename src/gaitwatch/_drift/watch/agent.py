@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import asdict
 
+from gaitwatch._core.signals import ASPECT_OF
 from gaitwatch._drift import effects, folding
 from gaitwatch._drift.effects import Move
 from gaitwatch._drift.settings import Settings
@@ -66,7 +67,8 @@ class AgentWatch:
         self._baseline = state.baseline
         self._usual = set(state.baseline.usual)
         self._detectors = Detectors(state.baseline, mean_runs)
-        self.expects_endings = state.baseline.ended >= _ENDED * state.baseline.runs
+        unended = state.baseline.hiding[ASPECT_OF["run_error"]]
+        self.expects_endings = unended <= (1 - _ENDED) * state.baseline.runs
         shape = len(state.baseline.flags), len(RISES)
         self._sums = np.array(state.sums) if state.sums else np.zeros(shape)
         self._ages = np.array(state.ages) if state.ages else np.zeros(shape, dtype=np.intp)

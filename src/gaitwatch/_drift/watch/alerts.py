@@ -13,7 +13,7 @@ from gaitwatch._core.signals import Key, Values, aspect_bit
 from gaitwatch._drift import effects, wording
 from gaitwatch._drift.attribution import changed_labels
 from gaitwatch._drift.effects import Move
-from gaitwatch._drift.findings import rounded
+from gaitwatch._drift.findings import bounds, rounded
 from gaitwatch._drift.group import RARE, is_rate
 from gaitwatch._drift.result import Finding
 from gaitwatch._drift.watch.baseline import Baseline, Observation, level
@@ -73,7 +73,7 @@ def finding_of(baseline: Baseline, move: Move, agent: str | None, recent: Recent
         before=rounded(move.base),
         after=rounded(after),
         matched_change=rounded(move.change),
-        interval=(rounded(low - 1e-8 * abs(low)), rounded(high + 1e-8 * abs(high))),
+        interval=bounds(key, low, high),
         p_value=move.p_value,
         severity=effects.severity(move),
         examples=[each.id for each, _ in telling[:_EXAMPLES]],

@@ -10,6 +10,7 @@ from msgspec import Struct
 from gaitwatch._core.run import Run
 from gaitwatch._core.signals import (
     ASPECT_OF,
+    ASPECTS,
     ITERATIONS,
     QUANTITIES,
     Key,
@@ -82,8 +83,8 @@ class Baseline(Struct):
     # What the baseline had of the pooled signals. Anything else raises the pooled flag.
     usual: list[Key]
     labels: list[tuple[str, str, int]]
-    # The runs whose status is known.
-    ended: int
+    # For each of `ASPECTS`, the runs that hide it.
+    hiding: list[int]
 
     @property
     def runs(self) -> int:
@@ -140,7 +141,7 @@ def freeze(observations: Sequence[Observation], settings: Settings) -> Baseline 
         [_stratum(task, by_task[task], flags) for task in sorted(by_task, key=repr)],
         sorted(usual, key=repr),
         [(*label, count) for label, count in labels.most_common(200)],
-        sum(not each.hidden & aspect_bit(("run_error", None, None)) for each in observations),
+        [sum(each.hidden >> n & 1 for each in observations) for n in range(len(ASPECTS))],
     )
 
 

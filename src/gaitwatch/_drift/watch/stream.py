@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from gaitwatch._core.errors import InputError
 from gaitwatch._core.run import Run
+from gaitwatch._core.signals import ASPECTS
 from gaitwatch._drift.settings import Settings
 from gaitwatch._drift.watch.agent import AgentWatch, State
 from gaitwatch._drift.watch.alerts import Alert
@@ -42,6 +43,16 @@ class Watch:
         self._sessions = dict.fromkeys(saved.sessions)
         # Why runs were not tested.
         self.skipped: Counter[str] = Counter()
+
+    @property
+    def unwatched(self) -> list[str]:
+        """The aspects that some agent's baseline does not show at all."""
+        baselines = [own.state.baseline for own in self.agents.values()]
+        return [
+            aspect.name
+            for number, aspect in enumerate(ASPECTS)
+            if aspect.name != "novelty" and any(b.hiding[number] == b.runs for b in baselines)
+        ]
 
     def saved(self) -> Saved:
         agents = [own.saved() for own in self.agents.values()]

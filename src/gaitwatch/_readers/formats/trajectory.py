@@ -10,6 +10,17 @@ from gaitwatch._core.values import Json, as_object, first, kind_of
 from gaitwatch._readers.format import Format, Place
 from gaitwatch._readers.metadata import describe
 
+_ARGUMENTS = (
+    "parameters",
+    "arguments",
+    "args",
+    "input",
+    "params",
+    "tool_input",
+    "tool_args",
+    "kwargs",
+)
+
 
 class Trajectory(Format):
     name = "trajectories"
@@ -27,7 +38,7 @@ class Trajectory(Format):
             transcript.step().inferred = True
             if not add_request(transcript, entry):
                 body = as_object(entry.get("function")) or entry
-                arguments = first(body, "parameters", "arguments", "args", "input")
+                arguments = first(body, *_ARGUMENTS)
                 transcript.request(number, first(body, "tool_name", "name", "tool"), arguments)
             result = first(entry, "result_summary", "result", "output")
             if result is not None or stated_outcome(entry):
