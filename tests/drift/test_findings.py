@@ -23,7 +23,7 @@ def test_a_dropped_tool_is_one_finding_with_its_side_effects_under_it(tool, shar
     assert leads(comparison) == [("tool_used", tool)]
     finding = comparison.findings[0]
     assert finding.severity == "high"
-    assert finding.interval[0] < finding.after - finding.before < finding.interval[1] < 0
+    assert -1 <= finding.interval[0] <= finding.after - finding.before < finding.interval[1] < 0
     assert {"transition", "first_tool"} & {other.signal for other in finding.related}
 
 

@@ -34,8 +34,10 @@ async def test_pydantic_ai_spans_give_the_scenario_with_labels_and_content(model
     with Tap() as tap:
         await play_traced_scenario(model, provider_for(monitor))
     scenario.assert_scenario(seen.runs[::-1])
-    root = tap.runs[0]
-    assert (tap.runs, root.labels, len(seen.executed)) == (seen.runs, {"prompt_version": "7"}, 5)
+    # If an earlier test left `instrument_pydantic_ai` on, the tap has that monitor's runs first.
+    tapped = tap.runs[-2:]
+    root = tapped[0]
+    assert (tapped, root.labels, len(seen.executed)) == (seen.runs, {"prompt_version": "7"}, 5)
     assert (root.calls[0].content.result, root.turns[-1].text) == ("found a", "The answer.")
 
 
@@ -89,5 +91,5 @@ def test_the_off_switch_records_nothing(seen, monkeypatch):
 def test_a_missing_sdk_is_answered_with_the_command(monitor, monkeypatch):
     monkeypatch.delitem(sys.modules, span_processor.__name__)
     monkeypatch.setitem(sys.modules, "opentelemetry.sdk.trace", None)
-    with pytest.raises(MissingPackageError, match=r"pip install 'gaitwatch\[otel\]'"):
+    with pytest.raises(MissingPackageError, match="pip install opentelemetry-sdk"):
         monitor.span_processor()

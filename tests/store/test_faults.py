@@ -90,8 +90,12 @@ def test_bad_segment_is_named_and_costs_only_its_own_runs(cli, tmp_path, harm):
 LIMITED = """
     import resource, sys
     from gaitwatch._cli.main import main
-    resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[1]),) * 2)
-    main(sys.argv[2:])
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[1]), usual[1]))
+    try:
+        main(sys.argv[2:])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)  # Coverage writes its data at exit.
 """
 
 
