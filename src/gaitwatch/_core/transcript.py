@@ -5,7 +5,7 @@ import re
 
 from gaitwatch._core.errors import RecordError
 from gaitwatch._core.names import as_name, case_of
-from gaitwatch._core.run import Call, Outcome, Run, Step, Turn, fill_totals
+from gaitwatch._core.run import Call, CallContent, Outcome, Run, Step, Turn, fill_totals
 from gaitwatch._core.signature import make_call
 from gaitwatch._core.values import as_object, embedded, first, is_set
 
@@ -21,6 +21,9 @@ _ERROR_KEY_WITHIN = 200
 # Gemini and Bedrock want an object, so callers wrap what the tool returned in one of these.
 _WRAPPERS = frozenset({"result", "output", "content", "json", "text"})
 _BLOCK_TEXT = ("text", "refusal")
+
+# Calls by their tool and the text of their arguments.
+Hashed = dict[tuple[str, str], Call]
 
 
 def text_of(content: object) -> str:
@@ -65,7 +68,9 @@ def _is_failure(result: object) -> bool:
 class Transcript:
     """Takes what was said, asked for and returned, in order, and pairs results with calls."""
 
-    def __init__(self, *, content: bool = False) -> None:
+    def __init__(self, *, content: bool = False, hashed: Hashed | None = None) -> None:
+        """Transcripts that are given one `hashed` hash the calls that they share only once."""
+        self._hashed = hashed
         self.steps: list[Step] = []
         self.case: str | None = None
         self.turns: list[Turn] | None = [] if content else None
@@ -103,7 +108,13 @@ class Transcript:
         """Add a call to the latest step."""
         if (tool := as_name(name)) is None:
             raise RecordError("a tool call has no name")
-        call = make_call(tool, arguments, content=self._content)
+        if self._hashed is None or type(arguments) is not str:
+            call = make_call(tool, arguments, content=self._content)
+        elif (known := self._hashed.get((tool, arguments))) is None:
+            call = self._hashed[tool, arguments] = make_call(tool, arguments, content=self._content)
+        else:
+            call = Call(tool, known.signature, known.shape)
+            call.content = known.content and CallContent(known.content.arguments)
         step = self.steps[-1] if self.steps else self.step()
         if step.calls is None:
             step.calls = []

@@ -1,5 +1,6 @@
 """Pairs the calls of two runs, one to one."""
 
+import operator
 from bisect import bisect_left, bisect_right
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
@@ -42,6 +43,11 @@ def _in_order(actions: list[Action]) -> list[Action]:
     return sorted(actions, key=lambda action: (action.stage, action.tool, action.signature or ""))
 
 
+def _equal_start(before: Sequence[Hashable], after: Sequence[Hashable]) -> int:
+    """How many keys are the same from the start."""
+    return [*map(operator.eq, before, after), False].index(False)
+
+
 class _Aligner:
     def __init__(self, before: list[Action], after: list[Action], rules: Rules) -> None:
         self._before, self._after, self._rules = before, after, rules
@@ -72,23 +78,25 @@ class _Aligner:
 
     def _longest_common(self) -> Pairs:
         """Each call is two symbols, tool and arguments, so an equal call outweighs a namesake."""
-        if self._keys[0] == self._keys[1]:
-            return {number: number for number in range(len(self._before))}
+        before, after = self._keys
+        start = _equal_start(before, after)
+        end = _equal_start(before[start:][::-1], after[start:][::-1])
         numbers: dict[Hashable, int] = {}
         left, right = (
             [numbers.setdefault(part, len(numbers)) for key in keys for part in (key[0], key)]
-            for keys in self._keys
+            for keys in (before[start : len(before) - end], after[start : len(after) - end])
         )
         matched = [
-            (block.a + offset, block.b + offset)
+            (2 * start + block.a + offset, 2 * start + block.b + offset)
             for block in LCSseq.editops(left, right).as_matching_blocks()
             for offset in range(block.size)
         ]
         pairs = {i // 2: j // 2 for i, j in matched if i % 2}
         taken = set(pairs.values())
-        return pairs | {
-            i // 2: j // 2 for i, j in matched if i // 2 not in pairs and j // 2 not in taken
-        }
+        pairs |= {i // 2: j // 2 for i, j in matched if i // 2 not in pairs and j // 2 not in taken}
+        pairs.update(enumerate(range(start)))
+        pairs.update(enumerate(range(len(after) - end, len(after)), len(before) - end))
+        return pairs
 
     def _pair_rest(
         self, pairs: Pairs, keys: Sequence[Sequence[Hashable]], fits: Callable[[int, int], bool]

@@ -6,7 +6,7 @@ from gaitwatch._core.errors import InputError
 from gaitwatch._core.severity import SEVERITIES
 from gaitwatch.snapshots._baseline import Baseline, check
 from gaitwatch.snapshots._drift import Drift, DriftError
-from gaitwatch.snapshots._inputs import Source, trajectory
+from gaitwatch.snapshots._inputs import Source, both
 from gaitwatch.snapshots._result import Result, result
 from gaitwatch.snapshots._rules import TIME_TOLERANCE, Rules
 from gaitwatch.snapshots._trajectory import Trajectory
@@ -27,7 +27,7 @@ def diff_trajectories(
     an amount, or a share such as `"5%"`. Time is reported once it moves by `time_tolerance`.
     """
     rules = _rules(ignore, tolerances, time_tolerance)
-    return compare_paths(trajectory(baseline), trajectory(current), rules).findings
+    return compare_paths(*both(baseline, current), rules).findings
 
 
 def assert_no_drift(
@@ -47,7 +47,7 @@ def assert_no_drift(
     __tracebackhide__ = True
     rules = _rules(ignore, tolerances, time_tolerance)
     rules.tighten = ["time"] if fail_on_time else []
-    outcome = compare_paths(trajectory(baseline), trajectory(current), rules)
+    outcome = compare_paths(*both(baseline, current), rules)
     allow(outcome, allowed_severities or ())
     if not outcome.passed:
         raise DriftError(str(outcome), outcome.findings)

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 from gaitwatch._capture.replies import as_json
 from gaitwatch._core.errors import InputError, RecordError
 from gaitwatch._core.providers.messages import add_messages, is_message
 from gaitwatch._core.run import Run
-from gaitwatch._core.transcript import Transcript
+from gaitwatch._core.transcript import Hashed, Transcript
 from gaitwatch._readers.reading import read, read_record
 from gaitwatch.snapshots._trajectory import Trajectory, joined, of_runs
 
@@ -16,8 +17,8 @@ from gaitwatch.snapshots._trajectory import Trajectory, joined, of_runs
 Source = str | os.PathLike[str] | Run | Mapping[str, Any] | Iterable[Any] | Trajectory
 
 
-def trajectories(source: Source) -> list[Trajectory]:
-    found = [source] if isinstance(source, Trajectory) else of_runs(_runs(source))
+def trajectories(source: Source, hashed: Hashed | None = None) -> list[Trajectory]:
+    found = [source] if isinstance(source, Trajectory) else of_runs(_runs(source, hashed))
     if not found:
         raise InputError("there is no run to take a path from.")
     return found
@@ -27,7 +28,13 @@ def trajectory(source: Source) -> Trajectory:
     return joined(trajectories(source))
 
 
-def _runs(source: Source) -> Iterable[Run]:
+def both(baseline: Source, current: Source) -> tuple[Trajectory, Trajectory]:
+    """Two paths, which mostly hold the same calls."""
+    hashed: Hashed = {}
+    return joined(trajectories(baseline, hashed)), joined(trajectories(current, hashed))
+
+
+def _runs(source: Source, hashed: Hashed | None) -> Iterable[Run]:
     if isinstance(source, str | os.PathLike):
         return read(source, content=True)
     if isinstance(source, Run):
@@ -44,7 +51,7 @@ def _runs(source: Source) -> Iterable[Run]:
         items = as_json(items)
     if not is_message(items[0]):
         return read_record(items)
-    transcript = Transcript(content=True)
+    transcript = Transcript(content=True, hashed=hashed)
     try:
         add_messages(transcript, items)
     except RecordError as error:
@@ -55,7 +62,5 @@ def _runs(source: Source) -> Iterable[Run]:
 def _are_plain(items: list[Any]) -> bool:
     if set(map(type, items)) != {dict}:
         return False
-    inner = [
-        entry for item in items for value in item.values() if type(value) is list for entry in value
-    ]
-    return set(map(type, inner)) <= {dict}
+    lists = [value for value in chain.from_iterable(map(dict.values, items)) if type(value) is list]
+    return set(map(type, chain.from_iterable(lists))) <= {dict}

@@ -103,7 +103,7 @@ def summary(text: str | None) -> str | None:
 
 
 def _track(name: str, run: Run) -> Track:
-    if any(step.calls is None for step in run.steps):
+    if None in [step.calls for step in run.steps]:
         raise InputError(f"run {run.id} does not show which tools were called, so it has no path.")
     return Track(name, [_action(c, n) for n, stage in enumerate(stages(run)) for c in stage])
 
