@@ -1,5 +1,6 @@
 """Follows a store with the sequential test, and keeps the test's state and alerts there."""
 
+import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from itertools import islice
@@ -50,15 +51,19 @@ def learn(watch: Watch, name: str, runs: Iterable[Run]) -> None:
         )
 
 
+def _ledger(database: sqlite3.Connection) -> Ledger:
+    return records.load(database, "alerts", _VERSION, Ledger) or Ledger()
+
+
 def read_ledger(folder: Path) -> Ledger:
     with transaction(folder) as database:
-        return records.load(database, "alerts", _VERSION, Ledger) or Ledger()
+        return _ledger(database)
 
 
 def request_acceptance(folder: Path, number: int) -> Alert:
     """Whoever follows the store acts on it at the next look, or the next start."""
     with transaction(folder, write=True) as database:
-        ledger = records.load(database, "alerts", _VERSION, Ledger) or Ledger()
+        ledger = _ledger(database)
         firing = {alert.id: alert for alert in ledger.alerts if alert.state == "firing"}
         if number not in firing:
             known = ", ".join(map(str, firing)) or "none"
@@ -115,7 +120,7 @@ class Follower:
             changed += map(replace, self.watch.take(run, position, may_repeat=True))
         if requests or self._position > start:
             self._grow()
-            self._save(changed, requests)
+            self._save(changed)
         return changed
 
     def deliver(self, send: Callable[[Alert], object]) -> None:
@@ -123,7 +128,7 @@ class Follower:
         for alert in read_ledger(self._folder).unsent:
             send(alert)
             with transaction(self._folder, write=True) as database:
-                ledger = records.load(database, "alerts", _VERSION, Ledger) or Ledger()
+                ledger = _ledger(database)
                 del ledger.unsent[:1]
                 records.save(database, "alerts", _VERSION, ledger)
 
@@ -141,7 +146,7 @@ class Follower:
         learn(self.watch, self._name, self._baseline())
         # Choosing another baseline settles what was held against the old one.
         old = (each.alert for own in (kept.watch.agents if kept else ()) for each in own.episodes)
-        self._save([replace(alert, state="accepted") for alert in old], [])
+        self._save([replace(alert, state="accepted") for alert in old])
 
     def _accept(self, number: int) -> Iterator[Alert]:
         for own in list(self.watch.agents.values()):
@@ -165,12 +170,12 @@ class Follower:
             if state.grows_from is not None and is_due:
                 self._rebuild(state.agent, state.grows_from)
 
-    def _save(self, changed: list[Alert], requests: list[int]) -> None:
+    def _save(self, changed: list[Alert]) -> None:
         """The position, the state and the alerts change together, so that none fires twice."""
         progress = _Progress(self._origin, self._position, self.watch.saved())
         firing = {alert.id: alert for alert in self.firing}
         with transaction(self._folder, write=True) as database:
-            ledger = records.load(database, "alerts", _VERSION, Ledger) or Ledger()
+            ledger = _ledger(database)
             latest = {alert.id: alert for alert in (*ledger.alerts, *changed)} | firing
             ledger.alerts = [
                 a for a in latest.values() if a.id in firing or a.id > max(latest) - _MOST_ALERTS

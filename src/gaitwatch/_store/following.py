@@ -24,12 +24,6 @@ def runs_after(folder: Path, position: int) -> Iterator[tuple[int, Run]]:
         for segment in listed:
             if segment.last > position:
                 segment.verify()
-                condition = f"seq > {position}"
-                with segments.connect() as connection:
-                    source = segments.select(connection, [segment], Selector())
-                    query = f"SELECT seq FROM {source} WHERE {condition} ORDER BY seq"
-                    positions = [seq for (seq,) in connection.execute(query).fetchall()]
-                runs = segments.read_runs(segment, Selector(), condition)
-                yield from zip(positions, runs, strict=True)
+                yield from segments.numbered_runs(segment, Selector(), f"seq > {position}")
     for seq, body in waiting:
         yield seq, rows.decode(body)

@@ -53,9 +53,7 @@ def write(
             written.unchanged += 1
             continue
         if known:
-            # Marked dead even if it is still in the inbox, where a compaction may have read it.
-            database.execute("INSERT OR IGNORE INTO dead VALUES (?)", known[1:])
-            database.execute("DELETE FROM inbox WHERE seq = ?", known[1:])
+            retire(database, known[1])
         written.updated += bool(known)
         written.added += not known
         seq += 1
@@ -66,6 +64,13 @@ def write(
     span = "SELECT (SELECT max(seq) FROM inbox) - (SELECT min(seq) FROM inbox) + 1"
     written.waiting = database.execute(span).fetchone()[0] or 0
     return written
+
+
+def retire(database: sqlite3.Connection, seq: int) -> None:
+    """Take one version of a run out of the store."""
+    # Marked dead even if it is still in the inbox, where a compaction may have read it.
+    database.execute("INSERT OR IGNORE INTO dead VALUES (?)", (seq,))
+    database.execute("DELETE FROM inbox WHERE seq = ?", (seq,))
 
 
 def count_dropped(database: sqlite3.Connection, runs: int) -> None:

@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from hashlib import blake2b
 from typing import NamedTuple
 
+from gaitwatch._store import inbox
+
 MOST_REMEMBERED = 200_000
 
 
@@ -148,8 +150,7 @@ def has_run(database: sqlite3.Connection, key: int) -> bool:
 def withdraw(database: sqlite3.Connection, key: int) -> None:
     """Remove a run that its trace no longer gives."""
     if known := database.execute("SELECT seq FROM runs WHERE key = ?", (key,)).fetchone():
-        database.execute("INSERT OR IGNORE INTO dead VALUES (?)", known)
-        database.execute("DELETE FROM inbox WHERE seq = ?", known)
+        inbox.retire(database, known[0])
         database.execute("DELETE FROM runs WHERE key = ?", (key,))
 
 

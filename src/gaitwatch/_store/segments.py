@@ -147,14 +147,22 @@ def _one_of(name: str, values: Sequence[str]) -> str:
 
 
 def read_runs(segment: Segment, selector: Selector, condition: str = "true") -> Iterator[Run]:
-    """In the order in which they were stored."""
+    return (run for _, run in numbered_runs(segment, selector, condition))
+
+
+def numbered_runs(
+    segment: Segment, selector: Selector, condition: str
+) -> Iterator[tuple[int, Run]]:
+    """Each run with its `seq`, in the order in which they were stored."""
     fields = ", ".join(f"'{name}': \"{name}\"" for name in rows.RECORD_COLUMNS)
     with connect() as connection:
         source = select(connection, [segment], selector)
         order = "ORDER BY seq" if segment.dead else ""
-        connection.execute(f"SELECT to_json({{{fields}}}) FROM {source} WHERE {condition} {order}")
+        connection.execute(
+            f"SELECT seq, to_json({{{fields}}}) FROM {source} WHERE {condition} {order}"
+        )
         while batch := connection.fetchmany(2000):
-            yield from (rows.decode(text) for (text,) in batch)
+            yield from ((seq, rows.decode(text)) for seq, text in batch)
 
 
 def from_lines(folder: Path, lines: Iterable[bytes], first: int, last: int) -> Segment:
