@@ -1,0 +1,29 @@
+"""Figures that are unlikely to be true together (I3). They are flagged, never rejected."""
+
+from collections.abc import Mapping
+
+from gaitwatch.vitals._catalogue import BY_NAME
+
+_MOST_GRATITUDE = 0.9
+_MOST_ABANDONMENT = 0.3
+# One or two rates at zero are ordinary.
+_FEWEST_ZEROS = 3
+
+
+def flags(
+    rates: Mapping[str, float], quantiles: Mapping[str, tuple[float | None, float | None]]
+) -> list[str]:
+    """A sentence for each. `quantiles` holds (median, p90); both are keyed by a vital's name."""
+    found = []
+    gratitude, abandonment = rates.get("gratitude", 0), rates.get("abandonment", 0)
+    if gratitude > _MOST_GRATITUDE and abandonment > _MOST_ABANDONMENT:
+        found.append(
+            f"People are said to be grateful in {gratitude:.0%} of sessions "
+            f"and yet to abandon {abandonment:.0%}."
+        )
+    if len(rates) >= _FEWEST_ZEROS and not any(rates.values()):
+        found.append("Every rate is zero, as it would be if nothing had been observed.")
+    for name, (median, p90) in quantiles.items():
+        if median is not None and p90 is not None and median > p90:
+            found.append(f"The median of {BY_NAME[name].title} is above its 90th percentile.")
+    return found
