@@ -1,11 +1,11 @@
 """The fixed vocabulary of tags: languages, frameworks and fields."""
 
 import re
-import tomllib
 from collections.abc import Iterator
 from functools import cache
-from importlib.resources import files
 from typing import Any
+
+from gaitwatch.vitals._detectors.packs import data
 
 _ENDING = re.compile(r"(?<=[\w*])\.([a-z][a-z0-9]*)(?![a-z0-9(]|\.\w)")
 
@@ -38,7 +38,7 @@ def mentioned(folded: str) -> Iterator[tuple[str, str]]:
 
 @cache
 def _data() -> dict[str, Any]:
-    return tomllib.loads((files(__package__) / "data" / "tags.toml").read_text(encoding="utf-8"))
+    return data("tags.toml")
 
 
 @cache

@@ -1,0 +1,74 @@
+"""The little that is kept of a call: its tool, and the file and lines that it wrote."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from gaitwatch._core.run import Call
+
+_PATHS = ("file_path", "path", "filePath", "notebook_path", "target_file", "filename", "file")
+_WRITTEN = (
+    "content",
+    "contents",
+    "file_text",
+    "new_string",
+    "newString",
+    "new_str",
+    "newText",
+    "new_source",
+    "code_edit",
+    "old_string",
+    "old_str",
+)
+_EDITOR = re.compile(
+    r"(?:^|[_.-])(?:(?:multi|notebook)?edit|write|replace|apply_?(?:patch|diff)|search_replace"
+    r"|(?:write|edit|create|write_to|replace_in)_?file|str_replace(?:_editor|_based_edit_tool)?)$"
+)
+_PATCHED = re.compile(r"^(?:\*\*\* (?:Add|Update|Delete) File: |\+\+\+ b/)(.+)", re.MULTILINE)
+_CHANGED = re.compile(r"^[-+](?![-+]{2} )", re.MULTILINE)
+
+
+class ToolUse(NamedTuple):
+    """`lines` were written, so it is 0 for a read. A patch's `path` has one file a line."""
+
+    tool: str
+    path: str | None
+    lines: int
+
+
+def tool_use(call: Call) -> ToolUse:
+    arguments = call.content.arguments if call.content else None
+    if isinstance(arguments, str) and arguments.startswith("{"):
+        try:
+            arguments = msgspec.json.decode(arguments)
+        except (ValueError, RecursionError):
+            arguments = None
+    fields = arguments if isinstance(arguments, Mapping) else {"patch": arguments}
+    path = next((value for key in _PATHS if isinstance(value := fields.get(key), str)), None)
+    if call.outcome in ("error", "not_run") or not _EDITOR.search(call.tool.lower()):
+        return ToolUse(call.tool, path, 0)
+    for key in ("patch", "input", "diff"):
+        if isinstance(patch := fields.get(key), str):
+            path = "\n".join(name.strip() for name in _PATCHED.findall(patch)) or path
+            return ToolUse(call.tool, path, len(_CHANGED.findall(patch)))
+    return ToolUse(call.tool, path, sum(_lines(fields)))
+
+
+def edited(tools: Sequence[ToolUse]) -> list[ToolUse]:
+    """The uses that wrote something, one a file. A patch's lines are shared among its files."""
+    return [
+        ToolUse(use.tool, path, max(1, use.lines // len(paths)))
+        for use in tools
+        if use.lines and (paths := (use.path or "").splitlines())
+        for path in paths
+    ]
+
+
+def _lines(fields: Mapping[str, object]) -> Iterator[int]:
+    edits = fields.get("edits")
+    for edit in edits if isinstance(edits, list) else [fields]:
+        if isinstance(edit, Mapping):
+            texts = [text for key in _WRITTEN if isinstance(text := edit.get(key), str)]
+            yield max((text.rstrip("\n").count("\n") + 1 for text in texts), default=0)

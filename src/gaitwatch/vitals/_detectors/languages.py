@@ -1,0 +1,87 @@
+"""Which language a message is in, from its script and its commonest words."""
+
+import re
+from collections import Counter, defaultdict
+from functools import cache
+from typing import NamedTuple
+
+from gaitwatch.vitals._detectors.packs import Cue, Message, data, pack
+from gaitwatch.vitals._detectors.prose import HAN, KANA, own_words, tokens
+
+_UNSUPPORTED = "other"
+_HAN = re.compile(f"[{HAN}]")
+_KANA = re.compile(f"[{KANA}]")
+# Letters of any script but Latin, Chinese and Japanese. One alone is a symbol, such as π.
+_OTHER_SCRIPT = re.compile(
+    "[\u0370-\u03ff]{3,}|[\u0400-\u1dff\u1f00-\u1fff]{2,}|[\u3131-\u318e\uac00-\ud7af]+"
+)
+_OTHER_LATIN = re.compile(
+    "(?<!\\w)[a-z]*[àâãäåæçèêëìîïðòôõöøùûýþßā-ž\u01a1\u01b0\u0219\u021b\u1ea0-\u1ef9]"
+)
+# So many plain words without one that is known are in no language that is listed.
+_LONGEST_TERSE = 7
+
+
+class Reading(NamedTuple):
+    """A message's own words. `packs` is empty if the language is not supported."""
+
+    language: str | None
+    packs: tuple[str, ...]
+    prose: str
+    words: list[str]
+
+    def cues(self, subject: str) -> list[Cue]:
+        message = Message(self.words)
+        return [cue for name in self.packs for cue in pack(subject, name).cues(message)]
+
+
+def read(text: str) -> Reading:
+    prose = own_words(text)
+    words = tokens(prose)
+    language = _language(prose, words)
+    if language == _UNSUPPORTED:
+        return Reading(None, (), prose, words)
+    # People mix English into any language, and a short reply can be too short to tell.
+    packs: tuple[str, ...] = ("en", "es")
+    if not prose.isascii():
+        if _KANA.search(prose):
+            packs = ("ja", "en")
+        elif _HAN.search(prose):
+            packs = ("zh", "ja", "en")
+    return Reading(language, packs, prose, words)
+
+
+def common_words() -> frozenset[str]:
+    return frozenset(word for word, names in _speakers().items() if {"en", "es"} & set(names))
+
+
+def _language(prose: str, words: list[str]) -> str | None:
+    speakers = _speakers()
+    votes = Counter([name for word in set(words) for name in speakers.get(word, ())])
+    english, spanish = votes.pop("en", 0), votes.pop("es", 0)
+    other = max(votes.values(), default=0)
+    if not prose.isascii():
+        known = max(english, spanish)
+        kana, han = len(_KANA.findall(prose)), len(_HAN.findall(prose))
+        script = sum(map(len, _OTHER_SCRIPT.findall(prose)))
+        if script > kana + han + 2 * known:
+            return _UNSUPPORTED
+        if kana + han > known:
+            return "ja" if kana else "zh"
+        other += len(_OTHER_LATIN.findall(prose))
+        spanish += "¿" in prose or "¡" in prose
+    if other > max(english, spanish):
+        return _UNSUPPORTED
+    if english or spanish:
+        return "es" if spanish > english else "en"
+    plain = {word for word in prose.split() if word.isalpha() and word.islower()}
+    return _UNSUPPORTED if len(plain) > _LONGEST_TERSE else None
+
+
+@cache
+def _speakers() -> dict[str, list[str]]:
+    speakers = defaultdict(list)
+    for language, words in data("languages.toml").items():
+        for word in set(tokens(" ".join(words.split()))):
+            speakers[word].append(language)
+    return dict(speakers)

@@ -1,0 +1,50 @@
+"""What one message from a person shows: thanks, frustration, a correction, a goodbye."""
+
+from typing import NamedTuple
+
+from gaitwatch.vitals._detectors.languages import read
+from gaitwatch.vitals._detectors.packs import Cue
+
+__all__ = ["VERSION", "Cue", "Heard", "hear"]
+
+# Raise it with any change to a rule or a pack: rates of two versions are never compared.
+VERSION = "rules/1"
+
+_COMPLAINTS = frozenset({"frustration", "revision", "giving_up", "complaint"})
+
+
+class Heard(NamedTuple):
+    """None is unknown: the message is in a language that has no pack."""
+
+    language: str | None
+    gratitude: bool | None
+    frustration: bool | None
+    revision: bool | None
+    giving_up: bool | None
+    closing: bool | None
+    recurrence: bool | None
+    cues: tuple[Cue, ...]
+
+
+def hear(text: str, *, opening: bool = False) -> Heard:
+    """Judge one typed message. An `opening` precedes any reply, so it cannot react to one."""
+    reading = read(text)
+    if not reading.packs:
+        return Heard(None, None, None, None, None, None, None, ())
+    found = reading.cues("messages")
+    kinds = {cue.kind for cue in found}
+    if opening:
+        kinds &= {"recurrence"}
+    elif kinds & _COMPLAINTS:
+        kinds -= {"gratitude", "closing"}
+    cues = tuple(cue for cue in found if cue.kind in kinds and cue.kind != "complaint")
+    return Heard(
+        reading.language or next((c.rule[:2] for c in cues if c.words[0].isalpha()), None),
+        "gratitude" in kinds,
+        "frustration" in kinds,
+        "revision" in kinds,
+        "giving_up" in kinds,
+        "closing" in kinds,
+        "recurrence" in kinds,
+        cues,
+    )

@@ -1,0 +1,124 @@
+"""What a session was about: its category, tags and size, and a guess at the person's expertise."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from gaitwatch._core.run import Call
+from gaitwatch.vitals._detectors import tags
+from gaitwatch.vitals._detectors.edits import ToolUse, edited, tool_use
+from gaitwatch.vitals._detectors.languages import Reading, read
+from gaitwatch.vitals._detectors.markers import error_signatures
+from gaitwatch.vitals._detectors.packs import Cue
+from gaitwatch.vitals._detectors.prose import fold
+from gaitwatch.vitals._observation import MOST_TAGS, Category, Complexity, Expertise
+
+__all__ = ["ToolUse", "Topic", "tool_use", "topic_of"]
+
+_MOST_TURNS = 20
+# When a message has cues of two, the earlier says more: "explain this crash" is debugging.
+_PRECEDENCE: tuple[Category, ...] = (
+    "review_code",
+    "debug",
+    "refactor",
+    "emotional",
+    "decide",
+    "plan",
+    "analyze_data",
+    "write_prose",
+    "write_code",
+    "research",
+    "explain",
+)
+_SEARCH = re.compile(r"web.?(?:search|fetch)|search.?web|(?:google|brave|tavily|bing).?search")
+_PROSE_FILES = (".md", ".rst", ".txt", ".adoc", ".tex")
+_LONGEST_SMALL_TALK = 14
+_SMALL_LINES = 100
+_LARGE_FILES = 5
+
+
+class Topic(NamedTuple):
+    category: Category | None
+    tags: tuple[str, ...]
+    complexity: Complexity | None
+    expertise: Expertise | None
+    cues: tuple[Cue, ...]
+
+
+def topic_of(texts: Sequence[str], tools: Sequence[ToolUse]) -> Topic:
+    """From the human turns, in order, and the agent's tool uses. What is unsure is None."""
+    texts = texts[:_MOST_TURNS]
+    readings = [read(text) for text in texts]
+    said = [reading.cues("topics") for reading in readings]
+    edits = edited(tools)
+    code = [use for use in edits if not (use.path or "").lower().endswith(_PROSE_FILES)]
+    if texts and (error := next(error_signatures(texts[0]), None)):
+        said[0].append(Cue("any.debug.pasted_error", "debug", error))
+    category, reasons = _category(readings, said, list(_done(tools, edits, code)))
+    found, mentions = _tags(readings, edits)
+    expertise, claims = _expertise([cue for cues in said for cue in cues])
+    return Topic(category, found, _complexity(code), expertise, (*reasons, *mentions, *claims))
+
+
+def _done(tools: Sequence[ToolUse], edits: list[ToolUse], code: list[ToolUse]) -> Iterator[Cue]:
+    if source := next((use for use in code if tags.of_path(use.path or "")), None):
+        yield Cue("tools.write_code.edits", "write_code", source.tool)
+    elif edits and all((use.path or "").lower().endswith((".md", ".rst")) for use in edits):
+        yield Cue("tools.write_prose.edits", "write_prose", edits[0].tool)
+    elif search := next((use for use in tools if _SEARCH.search(use.tool.lower())), None):
+        yield Cue("tools.research.search", "research", search.tool)
+
+
+def _category(
+    readings: list[Reading], said: list[list[Cue]], done: list[Cue]
+) -> tuple[Category | None, list[Cue]]:
+    # A greeting sets no task: the opening is the first turn that is more than small talk.
+    turns = [
+        {cue.kind for cue in cues}
+        for reading, cues in zip(readings, said, strict=True)
+        if not _is_small_talk(reading, cues)
+    ]
+    opening = turns[0] if turns else set()
+    later = Counter(kind for kinds in turns[1:] for kind in kinds)
+    # Fixing and refactoring edit code too, so tools decide only when the opening does not.
+    usual = {kind for kind, n in later.items() if n >= max(2, len(turns) / 2)}
+    kinds = opening & set(_PRECEDENCE) or {cue.kind for cue in done} or usual
+    best = next((name for name in _PRECEDENCE if name in kinds), None)
+    if best is None and readings and not turns:
+        best = "chat_casual"
+    cues = [cue for cues in (*said, done) for cue in cues if cue.kind == best]
+    return best, list({cue.rule: cue for cue in reversed(cues)}.values())[::-1]
+
+
+def _is_small_talk(reading: Reading, cues: list[Cue]) -> bool:
+    is_short = len(reading.words) <= _LONGEST_SMALL_TALK
+    return is_short and {cue.kind for cue in cues} == {"chat_casual"}
+
+
+def _tags(readings: list[Reading], edits: list[ToolUse]) -> tuple[tuple[str, ...], list[Cue]]:
+    named = [
+        pair for reading in readings for pair in dict(tags.mentioned(fold(reading.prose))).items()
+    ]
+    paths = dict.fromkeys(use.path for use in edits if use.path)
+    named += [(tag, "." + p.rpartition(".")[2]) for p in paths if (tag := tags.of_path(p))]
+    chosen = tuple(tag for tag, _ in Counter(tag for tag, _ in named).most_common(MOST_TAGS))
+    words = dict(reversed(named))
+    return chosen, [Cue(f"any.tag.{tag}", "tag", words[tag]) for tag in chosen]
+
+
+def _complexity(code: list[ToolUse]) -> Complexity | None:
+    files = len({use.path for use in code})
+    if not files:
+        return None
+    if files >= _LARGE_FILES:
+        return "large"
+    return "small" if files == 1 and sum(use.lines for use in code) <= _SMALL_LINES else "medium"
+
+
+def _expertise(cues: list[Cue]) -> tuple[Expertise | None, list[Cue]]:
+    levels: tuple[Expertise, ...] = ("novice", "intermediate", "expert")
+    claimed = [level for level in levels if any(cue.kind == level for cue in cues)]
+    if len(claimed) != 1:
+        return None, []
+    return claimed[0], [cue for cue in cues if cue.kind == claimed[0]][:1]
