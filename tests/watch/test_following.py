@@ -10,7 +10,7 @@ import gaitwatch
 from gaitwatch._cli.watch import following
 from gaitwatch._drift.settings import Settings
 from gaitwatch._pipeline import ingesting
-from gaitwatch._remote import webhook
+from gaitwatch._remote import posting
 from gaitwatch._store import rows
 from tests.support.hooks import Hook
 from tests.support.runs import call, save, simulate, without
@@ -18,7 +18,7 @@ from tests.support.runs import call, save, simulate, without
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr(webhook, "PAUSES_S", (0, 0))
+    monkeypatch.setattr(posting, "PAUSES_S", (0, 0))
 
 
 @pytest.fixture

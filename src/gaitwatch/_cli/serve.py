@@ -8,6 +8,7 @@ import typer
 
 from gaitwatch._cli import options, watch
 from gaitwatch._cli.options import DEFAULT_STORE
+from gaitwatch._cli.vitals.uploading import ExtraTags
 from gaitwatch._core.containment import log
 from gaitwatch._core.extras import needs
 
@@ -52,18 +53,21 @@ def serve(
     polling: options.Polling = None,
     field: options.Fields = None,
     keep: options.Keep = None,
+    vitals_tags: ExtraTags = None,
 ) -> None:
     """Collect traces and runs into the store, serve their metrics, and watch them for change."""
     from prometheus_client import CollectorRegistry
 
     from gaitwatch._pipeline.collecting import Collector, Limits
+    from gaitwatch.vitals._wire.vocabulary import read_tags
 
-    with needs("gaitwatch serve", "fastapi", "uvicorn"):
+    with needs("gaitwatch serve", "fastapi", "uvicorn", "pyjwt"):
         from gaitwatch._server import app, guards, listening
 
     access = guards.Access(host, token, options.listed(allow_host))
     reading = options.reading_options(field, False, labels=options.listed(keep))
     tags = options.pairs("--tag", tag, "prompt_version=7")
+    extra_tags = read_tags(vitals_tags)
     limits = Limits(trace_timeout, late_window, max_pending)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     log.setLevel(logging.INFO)
@@ -81,7 +85,8 @@ def serve(
             log.warning(
                 "The webhook will get no alerts, as there is no --baseline to watch against."
             )
-        listening.run(app.create_app(collector, registry, access, reading, jobs=jobs), listener)
+        served = app.create_app(folder, collector, registry, access, reading, jobs, extra_tags)
+        listening.run(served, listener)
 
 
 def _log(alert: "Alert") -> None:

@@ -8,7 +8,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge
 from gaitwatch._core.containment import log
 from gaitwatch._drift.watch.alerts import Alert
 from gaitwatch._pipeline.watching import Follower
-from gaitwatch._remote.webhook import Webhook, WebhookError
+from gaitwatch._remote.posting import PostError
+from gaitwatch._remote.webhook import Webhook
 from gaitwatch._report import alert_text
 from gaitwatch._store.database import StoreError
 
@@ -35,7 +36,7 @@ class Alarms:
         self._show(alert)
         try:
             self._post(alert)
-        except WebhookError as error:
+        except PostError as error:
             log.warning("alert %d was not delivered: %s.", alert.id, error)
 
     def attend(self, follower: Follower) -> None:
@@ -48,7 +49,7 @@ class Alarms:
             if monotonic() >= self._retry_at:
                 follower.deliver(self._post)
             self._fault = ""
-        except WebhookError as error:
+        except PostError as error:
             self._retry_at = monotonic() + RETRY_S
             log.warning("%s. Trying again in %d seconds.", error, RETRY_S)
         except StoreError as error:
@@ -67,7 +68,7 @@ class Alarms:
         try:
             if self._webhook:
                 self._webhook.send(f"gaitwatch: {alert_text.render(alert)}")
-        except WebhookError as error:
+        except PostError as error:
             if not error.is_final:
                 raise
             log.warning("alert %d was not delivered: %s.", alert.id, error)

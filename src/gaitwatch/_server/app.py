@@ -1,8 +1,9 @@
 """The application: its routes, its background jobs, and what becomes of its errors."""
 
 import logging
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
+from pathlib import Path
 from time import monotonic
 
 from fastapi import FastAPI, Request, Response
@@ -12,9 +13,9 @@ from starlette.exceptions import HTTPException
 
 from gaitwatch._pipeline.collecting import Collector, OverloadError
 from gaitwatch._readers.format import Options
-from gaitwatch._server import otlp, runs
+from gaitwatch._server import otlp, runs, vitals
 from gaitwatch._server.bodies import Intake
-from gaitwatch._server.guards import HEALTH, Access, Guarded
+from gaitwatch._server.guards import AGENT_ROUTES, HEALTH, Access, Guarded
 from gaitwatch._server.jobs import Job, attempt, running
 from gaitwatch._server.replies import RefusalError, json_reply, refusal
 from gaitwatch._store.database import StoreError
@@ -25,11 +26,13 @@ _LOG_EVERY_S = 60
 
 
 def create_app(
+    folder: Path,
     collector: Collector,
     registry: CollectorRegistry,
     access: Access,
     options: Options,
     jobs: Sequence[Job] = (),
+    vitals_tags: Collection[str] = (),
 ) -> FastAPI:
     """`/metrics` shows `registry`. Each of `jobs` is called about once a second, on a thread."""
 
@@ -44,6 +47,7 @@ def create_app(
     app.add_middleware(Guarded, access=access, refuse=refusals.answer)
     app.include_router(otlp.routes(collector, intake, options))
     app.include_router(runs.routes(collector, intake, options))
+    app.include_router(vitals.routes(folder, intake, vitals_tags))
     for kind in (RefusalError, OverloadError, StoreError, HTTPException, Exception):
         app.add_exception_handler(kind, refusals.answer)
 
@@ -76,6 +80,8 @@ class _Refusals:
         reply = refusal(request.headers, status, message)
         if isinstance(error, HTTPException):
             reply.headers.update(error.headers or {})
+        if request.scope["path"] in AGENT_ROUTES:
+            reply.headers.update(vitals.VERSION_HEADER)
         return reply
 
 

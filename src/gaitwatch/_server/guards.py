@@ -11,10 +11,14 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from gaitwatch._core.errors import InputError
+from gaitwatch._remote.receiver import REPORT_ROUTE
 from gaitwatch._server.replies import RefusalError
 
 # It says nothing about the runs, and a container's probe has no token.
 HEALTH = "/healthz"
+HEARTBEAT_ROUTE = "/api/agent/heartbeat"
+# These check an agent's own token. With the server's, one agent could read about the others.
+AGENT_ROUTES = (REPORT_ROUTE, HEARTBEAT_ROUTE)
 _HOST = re.compile(r"(?:\[([^\]]+)\]|([^:]+))(?::\d*)?")
 
 
@@ -37,14 +41,10 @@ class Access:
         name = _name(headers.get("host", ""))
         if self._checks_host and not (_is_loopback(name) or name in self._allowed):
             raise RefusalError(403, "this Host is not allowed. Add it with --allow-host.")
-        if self._token is None or path == HEALTH:
+        if self._token is None or path == HEALTH or path in AGENT_ROUTES:
             return
-        scheme, _, given = headers.get("authorization", "").partition(" ")
         # Hashed, so that the time taken does not give away the token's length either.
-        is_right = hmac.compare_digest(
-            sha256(given.strip().encode("latin-1")).digest(), self._token
-        )
-        if not is_right or scheme.lower() != "bearer":
+        if not hmac.compare_digest(sha256(bearer(headers).encode("latin-1")).digest(), self._token):
             raise RefusalError(401, "send the server's token as Authorization: Bearer TOKEN.")
 
 
@@ -68,6 +68,12 @@ class Guarded:
             except RefusalError as error:
                 answer = await self._refuse(request, error)
         await answer(scope, receive, send)
+
+
+def bearer(headers: Headers) -> str:
+    """The request's token, or an empty string."""
+    scheme, _, given = headers.get("authorization", "").partition(" ")
+    return given.strip() if scheme.lower() == "bearer" else ""
 
 
 def _name(host: str) -> str:

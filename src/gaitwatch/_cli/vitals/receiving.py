@@ -1,0 +1,76 @@
+"""`gaitwatch vitals token` and `adoption`: for whoever runs the receiver."""
+
+from typing import Annotated
+
+import typer
+
+from gaitwatch._cli import console, options
+from gaitwatch._cli.options import DEFAULT_STORE
+from gaitwatch._cli.vitals.group import vitals
+from gaitwatch._core.extras import needs
+from gaitwatch._core.names import printable
+from gaitwatch._core.wording import count
+
+token = typer.Typer(no_args_is_help=True, help="Let agents upload to gaitwatch serve.")
+vitals.add_typer(token, name="token")
+
+_Agent = Annotated[str, typer.Argument(metavar="AGENT", help="The name that its reports get.")]
+_FEATURE = "receiving vitals"
+
+
+@token.command()
+def issue(agent: _Agent, folder: options.OneStore = DEFAULT_STORE) -> None:
+    """Print a new token for an agent. It replaces its earlier one, and is not shown again."""
+    with needs(_FEATURE, "pyjwt"):
+        from gaitwatch._pipeline import agent_tokens
+
+    issued, replaces = agent_tokens.issue(folder, agent.strip(), options.clock(None))
+    if replaces:
+        console.tell("warning", f'the earlier token of "{agent}" no longer works.')
+    console.write(issued + "\n")
+
+
+@token.command("list")
+def list_tokens(
+    folder: options.OneStore = DEFAULT_STORE, form: options.PlainFormat = options.TextOrJson.text
+) -> None:
+    """Show which agents have a token."""
+    from gaitwatch._report.terminal import fact_lines
+
+    with needs(_FEATURE, "pyjwt"):
+        from gaitwatch._pipeline import agent_tokens
+
+    grants = agent_tokens.grants(folder)
+    if form == "json":
+        return console.write(console.as_json(grants))
+    facts = [
+        (one.agent, f"{'revoked' if one.revoked_at else 'issued'} {when:%Y-%m-%d %H:%M} UTC")
+        for one in grants
+        for when in [one.revoked_at or one.issued_at]
+    ]
+    valid = count(sum(one.revoked_at is None for one in grants), "valid token")
+    return console.write("\n".join([f"{valid}.", *fact_lines(facts)]) + "\n")
+
+
+@token.command()
+def revoke(agent: _Agent, folder: options.OneStore = DEFAULT_STORE) -> None:
+    """Refuse an agent's token from now on, also on a running server. Its reports stay."""
+    with needs(_FEATURE, "pyjwt"):
+        from gaitwatch._pipeline import agent_tokens
+
+    agent_tokens.revoke(folder, agent.strip(), options.clock(None))
+    console.write(f'The token of "{printable(agent)}" is revoked.\n')
+
+
+@vitals.command()
+def adoption(
+    folder: options.OneStore = DEFAULT_STORE, form: options.PlainFormat = options.TextOrJson.text
+) -> None:
+    """Show which agents upload to this store's server, and how much."""
+    from gaitwatch._report import adoption_text
+
+    with needs(_FEATURE, "pyjwt"):
+        from gaitwatch._pipeline.adoption import adoption
+
+    summary = adoption(folder)
+    console.write(console.as_json(summary) if form == "json" else adoption_text.render(summary))

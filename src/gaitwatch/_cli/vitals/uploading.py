@@ -1,0 +1,132 @@
+"""`gaitwatch vitals export` and `upload`."""
+
+from contextlib import AbstractContextManager, nullcontext
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import typer
+
+from gaitwatch._cli import console, options
+from gaitwatch._cli.options import DEFAULT_STORE
+from gaitwatch._cli.vitals import group
+from gaitwatch._core.wording import count
+
+
+class _Format(StrEnum):
+    json = "json"
+
+
+_Window = Annotated[
+    str | None,
+    typer.Option(
+        "--window",
+        metavar="30d|all",
+        help="Default: all of the SOURCEs, or what the store has not uploaded, 48 hours late.",
+    ),
+]
+_Emotional = Annotated[
+    bool, typer.Option("--emotional", help='Allow the category "emotional" a slice.')
+]
+ExtraTags = Annotated[
+    Path | None,
+    typer.Option(
+        "--vitals-tags",
+        metavar="FILE",
+        envvar="GAITWATCH_VITALS_TAGS",
+        help="Tags to add to the vocabulary of vitals, one a line.",
+    ),
+]
+
+_warn = partial(console.tell, "warning")
+
+
+class _Upload(NamedTuple):
+    text: str
+    summary: str
+    sending: AbstractContextManager[None]
+
+
+@group.vitals.command()
+def export(
+    sources: group.Conversations = None,
+    window: _Window = None,
+    folder: options.OneStore = DEFAULT_STORE,
+    agent: group.Agent = None,
+    user: group.User = None,
+    now: options.Now = None,
+    tags: ExtraTags = None,
+    emotional: _Emotional = False,
+    field: options.Fields = None,
+    strict: options.Strict = False,
+    _: Annotated[_Format, typer.Option("--format", case_sensitive=False)] = _Format.json,
+) -> None:
+    """Print exactly what `upload` would send with the same flags. Nothing is sent."""
+    upload = _prepare(sources, window, folder, agent, user, now, tags, emotional, field, strict)
+    console.write(upload.text)
+
+
+@group.vitals.command()
+def upload(
+    url: Annotated[str, typer.Argument(metavar="URL", help="The receiver. There is no default.")],
+    sources: group.Conversations = None,
+    token: Annotated[
+        str | None,
+        typer.Option(metavar="JWT", envvar="GAITWATCH_VITALS_TOKEN", help="The agent's token."),
+    ] = None,
+    window: _Window = None,
+    folder: options.OneStore = DEFAULT_STORE,
+    agent: group.Agent = None,
+    user: group.User = None,
+    now: options.Now = None,
+    tags: ExtraTags = None,
+    emotional: _Emotional = False,
+    field: options.Fields = None,
+    strict: options.Strict = False,
+    form: options.PlainFormat = options.TextOrJson.text,
+) -> None:
+    """Send aggregates to a receiver. See them first with `export`."""
+    from gaitwatch._remote.receiver import Receiver
+
+    receiver = Receiver(url, token)
+    upload = _prepare(sources, window, folder, agent, user, now, tags, emotional, field, strict)
+    with upload.sending:
+        for warning in receiver.send(upload.text.encode()):
+            _warn(f"the receiver says: {warning}")
+    console.write(upload.text if form == "json" else f"Uploaded {upload.summary}.\n")
+
+
+def _prepare(
+    sources: list[str] | None,
+    span: str | None,
+    folder: Path,
+    agent: str | None,
+    user: str | None,
+    now: str | None,
+    tags: Path | None,
+    emotional: bool,
+    field: list[str] | None,
+    strict: bool,
+) -> _Upload:
+    from gaitwatch._pipeline import uploads
+    from gaitwatch.vitals._wire import document
+    from gaitwatch.vitals._wire.vocabulary import read_tags
+    from gaitwatch.vitals._wire.windows import around
+
+    moment, extra_tags = options.clock(now), read_tags(tags)
+    window = uploads.parse_window(span, moment) if span else None
+    observed = group.observations(
+        sources, folder, agent=agent, user=user, now=now, field=field, strict=strict
+    )
+    sending: AbstractContextManager[None] = nullcontext()
+    if is_due := not (sources or span):
+        ledger = uploads.Ledger(folder, agent, observed)
+        window = ledger.due(moment, _warn)
+        sending = ledger.sending(window)
+    sessions = uploads.choose(observed, window, _warn, is_due=is_due)
+    made = document.export(sessions, window=window, extra_tags=extra_tags, emotional=emotional)
+    summary = (
+        f"{count(len(sessions), 'session')}, {window or around(sessions) or 'without a window'}"
+    )
+    return _Upload(console.as_json(made), summary, sending)

@@ -1,0 +1,59 @@
+"""Someone's server that takes vitals."""
+
+import re
+
+from gaitwatch._core.errors import InputError
+from gaitwatch._core.values import Json, as_object, embedded, first
+from gaitwatch._remote.posting import Endpoint, PostError
+
+REPORT_ROUTE = "/api/agent/report"
+_MOST_QUOTED = 200
+
+
+class Receiver:
+    """`url` is the server's base, or the whole route."""
+
+    def __init__(self, url: str, token: str | None) -> None:
+        token = re.sub(r"(?i)^bearer\s+", "", (token or "").strip("\ufeff \t\r\n"))
+        base, mark, query = url.strip().partition("#")[0].partition("?")
+        route = base.rstrip("/").removesuffix(REPORT_ROUTE) + REPORT_ROUTE + mark + query
+        self._endpoint = Endpoint("the receiver", route, {"Authorization": f"Bearer {token}"})
+        if not re.fullmatch(r"[!-~]+", token):
+            raise InputError(
+                "an upload needs the token that the receiver issued for this agent, on one line.\n"
+                "Set GAITWATCH_VITALS_TOKEN, or pass --token."
+            )
+
+    def send(self, body: bytes) -> list[str]:
+        """What the receiver warns about. Raises `InputError` unless it took the upload."""
+        try:
+            reply = self._endpoint.post(body)
+        except PostError as error:
+            raise InputError(
+                f"{error}{_reason(_decoded(error.reply))}.\n{_advice(error)}"
+            ) from None
+        said = _decoded(reply)
+        # A login page or a site's catch-all route answers 200 too.
+        if said.get("ok") is False or reply.lstrip().startswith(b"<"):
+            raise InputError(
+                f"the receiver did not confirm the upload{_reason(said)}. Check the URL."
+            )
+        warnings = said.get("warnings")
+        return [str(one)[:_MOST_QUOTED] for one in warnings] if isinstance(warnings, list) else []
+
+
+def _decoded(reply: bytes) -> Json:
+    return as_object(embedded(reply.decode(errors="replace")))
+
+
+def _reason(said: Json) -> str:
+    message = first(said, "message", "error")
+    return f': "{message[:_MOST_QUOTED]}"' if isinstance(message, str) else ""
+
+
+def _advice(error: PostError) -> str:
+    if not error.is_final:
+        return "Run the command again: a window that did arrive is replaced, not counted twice."
+    if error.status and error.status < 400:
+        return "Redirects are not followed. Give the address that it leads to."
+    return "Check the URL and the token."

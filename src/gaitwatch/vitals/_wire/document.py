@@ -1,0 +1,128 @@
+"""The upload, in the shape of the protocol's Appendix A."""
+
+import math
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+from statistics import fmean, median, quantiles
+
+from msgspec.structs import replace
+
+from gaitwatch._core.errors import TooFewRunsError
+from gaitwatch._core.values import Json
+from gaitwatch.vitals._catalogue import VITALS, Vital
+from gaitwatch.vitals._observation import (
+    ASVP_VERSION,
+    CATEGORIES,
+    COMPLEXITIES,
+    Observation,
+    of_latest_detector,
+)
+from gaitwatch.vitals._wire import slices
+from gaitwatch.vitals._wire.models import public_model, public_provider
+from gaitwatch.vitals._wire.vocabulary import public_detector, public_tags
+from gaitwatch.vitals._wire.windows import Window, around, hour_of
+
+EXTENSION, EXTENSION_VERSION = "x_gaitwatch", 1
+FEWEST_SESSIONS = 3
+_FEWEST_FOR_P90 = 10
+
+
+def export(
+    observations: Iterable[Observation],
+    *,
+    window: tuple[datetime, datetime] | None = None,
+    extra_tags: Collection[str] = (),
+    emotional: bool = False,
+) -> Json:
+    """The Level-2 document: counts, rates and rounded quantiles, under public names only.
+
+    It covers the sessions that ended in `window`, whose start and end are cut to the hour, or else
+    all of them; and of those, the ones judged by the latest detector. `extra_tags` adds to the
+    vocabulary, and `emotional` allows that category a slice. Raises `InputError` below 3 sessions.
+    """
+    bounds = Window(*map(hour_of, window)) if window else None
+    chosen = of_latest_detector(one for one in observations if not bounds or bounds.holds(one))
+    if len(chosen) < FEWEST_SESSIONS:
+        raise TooFewRunsError(
+            f"an upload needs {FEWEST_SESSIONS} sessions, and would have {len(chosen)}."
+        )
+    sessions = [_public(one, extra_tags) for one in chosen]
+    body: Json = {}
+    if bounds := bounds or around(sessions):
+        body["window_start"], body["window_end"] = map(_written, bounds)
+    contexts = slices.by_context(sessions, emotional=emotional)
+    body |= {
+        "session_count": len(sessions),
+        "aggregates_overall": _overall(sessions, "service"),
+        "aggregates_operational": _overall(sessions, "operational"),
+        "aggregates_by_context": [{"slice": key, **_sliced(own)} for key, own in contexts],
+        "aggregates_by_model": [key | _sliced(own) for key, own in slices.by_model(sessions)],
+        EXTENSION: {
+            "version": EXTENSION_VERSION,
+            "asvp_version": ASVP_VERSION,
+            "detector": public_detector(sessions[0].detector),
+            "counts": _counts(sessions),
+        },
+    }
+    return {"service_telemetry": {name: value for name, value in body.items() if value}}
+
+
+def rounded(value: float, digits: int = 2) -> float:
+    """To significant digits. A whole number is written without a point."""
+    near = float(f"{value:.{digits}g}")
+    return int(near) if near.is_integer() else near
+
+
+def _public(one: Observation, extra_tags: Collection[str]) -> Observation:
+    return replace(
+        one,
+        category=one.category if one.category in CATEGORIES else None,
+        complexity=one.complexity if one.complexity in COMPLEXITIES else None,
+        tags=public_tags(one.tags, extra_tags),
+        model=public_model(one.model) if one.model else None,
+        provider=public_provider(one.provider) if one.provider else None,
+    )
+
+
+def _observed(sessions: Sequence[Observation], fewest: int) -> Iterable[tuple[Vital, list[float]]]:
+    """A figure from fewer sessions than an upload or a slice needs would defeat that minimum."""
+    for vital in VITALS:
+        values = [value for value in vital.known(sessions) if 0 <= value < math.inf]
+        if len(values) >= fewest:
+            yield vital, values
+
+
+def _overall(sessions: Sequence[Observation], kind: str) -> Json:
+    return {
+        vital.wire: rounded(fmean(values)) if vital.is_rate else _spread(values)
+        for vital, values in _observed(sessions, FEWEST_SESSIONS)
+        if vital.kind == kind
+    }
+
+
+def _spread(values: list[float]) -> Json:
+    found = {"median": rounded(median(values))}
+    if len(values) >= _FEWEST_FOR_P90:
+        found["p90"] = rounded(quantiles(values, n=10, method="inclusive")[-1])
+    return found
+
+
+def _sliced(sessions: Sequence[Observation]) -> Json:
+    found: Json = {"n": len(sessions)}
+    for vital, values in _observed(sessions, slices.FEWEST_IN_A_SLICE):
+        if vital.is_rate:
+            found[vital.wire] = rounded(fmean(values))
+        else:
+            found[f"{vital.wire}_median"] = rounded(median(values))
+    return found
+
+
+def _counts(sessions: Sequence[Observation]) -> Json:
+    return {
+        vital.wire: {"observed": len(values)} | ({"yes": int(sum(values))} if vital.is_rate else {})
+        for vital, values in _observed(sessions, FEWEST_SESSIONS)
+    }
+
+
+def _written(moment: datetime) -> str:
+    return moment.isoformat().replace("+00:00", "Z")

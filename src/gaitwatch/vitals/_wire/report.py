@@ -1,0 +1,184 @@
+"""Reads anyone's upload. Nothing is copied from it: each field that is kept is built anew."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Collection
+
+from msgspec import Struct
+
+from gaitwatch._core.errors import InputError
+from gaitwatch._core.times import parse_time
+from gaitwatch._core.values import NOT_JSON, Json, as_amount, as_object, dig, first, objects
+from gaitwatch.vitals._catalogue import VITALS, Vital
+from gaitwatch.vitals._observation import CATEGORIES, COMPLEXITIES
+from gaitwatch.vitals._wire.document import EXTENSION, EXTENSION_VERSION, rounded
+from gaitwatch.vitals._wire.models import public_model, public_provider
+from gaitwatch.vitals._wire.slices import FEWEST_IN_A_SLICE, MOST_SLICES
+from gaitwatch.vitals._wire.vocabulary import public_detector, public_tags
+from gaitwatch.vitals._wire.windows import Window
+
+MOST_CHARACTERS = 200
+# Neither leaves room for a telephone number.
+_MOST_SESSIONS, _DIGITS = 10**8, 4
+_YEARS = range(2000, 2100)
+_ALIASES = {
+    "follow_up": ("follow_up_return_rate", "follow_up_return_rate_48h", "follow_up_rate"),
+    "revisions": ("revision_cycle",),
+    "duration_s": ("session_duration_s", "session_duration", "duration"),
+}
+_OLD_COMPLEXITIES = {"trivial": "small", "massive": "large"}
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|//.*')
+
+
+class Figures(Struct, kw_only=True, omit_defaults=True):
+    """Of a whole upload or a slice. The keys are the names of vitals."""
+
+    sessions: int
+    rates: dict[str, float] = {}
+    # The median and the 90th percentile.
+    quantiles: dict[str, tuple[float | None, float | None]] = {}
+
+
+class ContextSlice(Figures, kw_only=True):
+    category: str | None = None
+    tags: tuple[str, ...] = ()
+    complexity: str | None = None
+
+
+class ModelSlice(Figures, kw_only=True):
+    model: str
+    provider: str | None = None
+
+
+class Report(Figures, kw_only=True):
+    window: Window | None = None
+    detector: str | None = None
+    # For a rate: the sessions in which it held, and those in which it was observed.
+    counts: dict[str, tuple[int, int]] = {}
+    categories: dict[str, int] = {}
+    contexts: list[ContextSlice] = []
+    models: list[ModelSlice] = []
+
+
+def decode(body: bytes) -> Json:
+    """The protocol's own example has comments, so they are allowed."""
+    try:
+        text = body.decode(json.detect_encoding(body))
+        document = json.loads(_STRING_OR_COMMENT.sub(r"\1", text), strict=False)
+    except NOT_JSON:
+        document = None
+    if not isinstance(document, dict):
+        raise InputError('the body must be a JSON object, such as {"service_telemetry": {}}.')
+    return document
+
+
+def read(document: Json, extra_tags: Collection[str] = ()) -> Report | None:
+    """None if it does not say how many sessions it covers. An unusable field counts as absent."""
+    body = as_object(document.get("service_telemetry"))
+    if (sessions := _count(body.get("session_count"))) is None:
+        return None
+    parts = (as_object(body.get(f"aggregates_{part}")) for part in ("operational", "overall"))
+    fields = body | {
+        key: value for part in parts for key, value in part.items() if value is not None
+    }
+    report = Report(sessions=sessions, window=_window(body), **_figures(fields))
+    report.categories = _categories(body.get("task_categories"), sessions)
+    for n, entry in _slices(body.get("aggregates_by_context")):
+        key = _context(as_object(entry.get("slice")) or entry, extra_tags)
+        if any(key.values()):
+            report.contexts.append(ContextSlice(sessions=n, **key, **_figures(entry)))
+    for n, entry in _slices(body.get("aggregates_by_model")):
+        if model := _text(entry.get("model")):
+            provider = _text(entry.get("provider"))
+            key = {"model": public_model(model), "provider": provider and public_provider(provider)}
+            report.models.append(ModelSlice(sessions=n, **key, **_figures(entry)))
+    if dig(body, EXTENSION, "version") == EXTENSION_VERSION:
+        report.detector = public_detector(_text(dig(body, EXTENSION, "detector")) or "")
+        report.counts = _counts(as_object(dig(body, EXTENSION, "counts")), report)
+    return report
+
+
+def _text(value: object) -> str | None:
+    return value[:MOST_CHARACTERS].strip().lower() or None if isinstance(value, str) else None
+
+
+def _count(value: object, most: int = _MOST_SESSIONS) -> int | None:
+    amount = as_amount(value)
+    return int(amount) if amount is not None and amount <= most else None
+
+
+def _amount(value: object) -> float | None:
+    amount = as_amount(value)
+    return None if amount is None else rounded(amount, _DIGITS)
+
+
+def _window(body: Json) -> Window | None:
+    start, end = (parse_time(body.get(f"window_{side}")) for side in ("start", "end"))
+    if not (start and end and start.year in _YEARS and end.year in _YEARS):
+        return None
+    window = Window(start.replace(microsecond=0), end.replace(microsecond=0))
+    return window if window.start < window.end else None
+
+
+def _figures(fields: Json) -> Json:
+    rates, quantiles = {}, {}
+    for vital in VITALS:
+        if vital.is_rate:
+            if (rate := _amount(first(fields, *_spellings(vital)))) is not None and rate <= 1:
+                rates[vital.name] = rate
+        elif (pair := tuple(_quantile(fields, vital, q) for q in ("median", "p90"))) != (
+            None,
+            None,
+        ):
+            quantiles[vital.name] = pair
+    return {"rates": rates, "quantiles": quantiles}
+
+
+def _spellings(vital: Vital) -> tuple[str, ...]:
+    return vital.wire, *_ALIASES.get(vital.name, ())
+
+
+def _quantile(fields: Json, vital: Vital, which: str) -> float | None:
+    names = _spellings(vital)
+    nested = dig(first(fields, *names), which)
+    flat = first(fields, *(f"{name}_{which}{unit}" for name in names for unit in ("", "_s")))
+    return _amount(flat if nested is None else nested)
+
+
+def _slices(entries: object) -> list[tuple[int, Json]]:
+    sized = ((_count(entry.get("n")) or 0, entry) for entry in objects(entries))
+    large = (pair for pair in sized if pair[0] >= FEWEST_IN_A_SLICE)
+    return sorted(large, key=lambda pair: -pair[0])[:MOST_SLICES]
+
+
+def _context(key: Json, extra_tags: Collection[str]) -> Json:
+    category = _text(first(key, "category", "task_category"))
+    complexity = _text(first(key, "complexity_bucket", "complexity")) or ""
+    complexity = _OLD_COMPLEXITIES.get(complexity, complexity)
+    tags = key.get("domain_tags")
+    texts = filter(None, map(_text, tags if isinstance(tags, list) else [tags]))
+    return {
+        "category": category if category in CATEGORIES else None,
+        "tags": public_tags(texts, extra_tags),
+        "complexity": complexity if complexity in COMPLEXITIES else None,
+    }
+
+
+def _categories(given: object, sessions: int) -> dict[str, int]:
+    counts = (
+        Counter(filter(None, map(_text, given))) if isinstance(given, list) else as_object(given)
+    )
+    return {name: n for name in CATEGORIES if (n := _count(counts.get(name), sessions))}
+
+
+def _counts(given: Json, report: Report) -> dict[str, tuple[int, int]]:
+    """Only those that agree with their rate."""
+    found = {}
+    for vital in VITALS:
+        observed = _count(dig(given, vital.wire, "observed"), report.sessions)
+        if observed and (rate := report.rates.get(vital.name)) is not None:
+            yes = _count(dig(given, vital.wire, "yes"), observed)
+            if yes is not None and abs(yes / observed - rate) <= 0.01:
+                found[vital.name] = yes, observed
+    return found

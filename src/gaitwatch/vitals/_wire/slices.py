@@ -1,0 +1,81 @@
+"""Splits sessions into disjoint slices, none of which is small or leaves a small remainder."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import NamedTuple
+
+from gaitwatch._core.values import Json
+from gaitwatch.vitals._observation import MOST_TAGS, Observation
+
+FEWEST_IN_A_SLICE = 5
+MOST_SLICES = 20
+
+
+class Slice(NamedTuple):
+    key: Json
+    sessions: list[Observation]
+
+
+def by_model(sessions: Sequence[Observation]) -> list[Slice]:
+    groups = _groups(sessions, lambda one: [(one.model, one.provider)] if one.model else [])
+    keys = (_present(model=own[0].model, provider=own[0].provider) for own in groups)
+    return _publishable(map(Slice, keys, groups), len(sessions))
+
+
+def by_context(sessions: Sequence[Observation], *, emotional: bool) -> list[Slice]:
+    shown = [one for one in sessions if emotional or one.category != "emotional"]
+    categories = _groups(shown, lambda one: [one.category])
+    fine = (piece for own in categories for piece in _within_category(own))
+    whole = (Slice({"category": own[0].category}, own) for own in categories if own[0].category)
+    return _publishable(fine, len(sessions)) or _publishable(whole, len(sessions))
+
+
+def _within_category(sessions: list[Observation]) -> Iterable[Slice]:
+    """The finest slices first. The sessions that fit none of them try a coarser one."""
+    ladder: tuple[Callable[[Observation], Iterable[Hashable]], ...] = (
+        lambda one: [(one.complexity, tag) for tag in one.tags if one.complexity],
+        lambda one: [one.complexity] if one.complexity else [],
+        lambda one: one.tags,
+        lambda one: [one.category] if one.category else [],
+    )
+    for keys in ladder:
+        while len(own := max(_groups(sessions, keys), key=len, default=[])) >= FEWEST_IN_A_SLICE:
+            yield Slice(_shared(own), own)
+            taken = set(map(id, own))
+            sessions = [one for one in sessions if id(one) not in taken]
+
+
+def _shared(sessions: list[Observation]) -> Json:
+    """What is true of every one of them."""
+    first = sessions[0]
+    tags = sorted(set(first.tags).intersection(*(one.tags for one in sessions)))
+    is_even = all(one.complexity == first.complexity for one in sessions)
+    return _present(
+        category=first.category,
+        domain_tags=tags[:MOST_TAGS],
+        complexity_bucket=first.complexity if is_even else None,
+    )
+
+
+def _groups(
+    sessions: Iterable[Observation], keys: Callable[[Observation], Iterable[Hashable]]
+) -> list[list[Observation]]:
+    """In the order of their keys, so that the order of the sessions settles no tie."""
+    found = defaultdict(list)
+    for one in sessions:
+        for key in keys(one):
+            found[key].append(one)
+    return [found[key] for key in sorted(found, key=str)]
+
+
+def _publishable(slices: Iterable[Slice], total: int) -> list[Slice]:
+    large = (piece for piece in slices if len(piece.sessions) >= FEWEST_IN_A_SLICE)
+    kept = sorted(large, key=lambda piece: -len(piece.sessions))[:MOST_SLICES]
+    # The slices taken from the whole would describe the few sessions that are in none.
+    if 0 < total - sum(len(piece.sessions) for piece in kept) < FEWEST_IN_A_SLICE:
+        return kept[:-1]
+    return kept
+
+
+def _present(**fields: object) -> Json:
+    return {name: value for name, value in fields.items() if value}
