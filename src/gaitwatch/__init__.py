@@ -13,10 +13,11 @@ if TYPE_CHECKING:
     from gaitwatch._capture.tools import tool
     from gaitwatch._core.errors import InputError, InputWarning
     from gaitwatch._core.events import GuardrailEvaluated, Listener, OutputRepair, ReviewDecision
-    from gaitwatch._core.run import Call, Gate, Run, Step
+    from gaitwatch._core.run import Call, Gate, Run, Step, Turn
     from gaitwatch._drift.compare import compare
     from gaitwatch._drift.result import Comparison, Finding
     from gaitwatch._monitor import Monitor
+    from gaitwatch._pipeline.sessions import Session
     from gaitwatch._readers.reading import read
     from gaitwatch.snapshots import assert_no_drift, diff_trajectories
 
@@ -37,7 +38,9 @@ __all__ = [
     "OutputRepair",
     "ReviewDecision",
     "Run",
+    "Session",
     "Step",
+    "Turn",
     "assert_no_drift",
     "compare",
     "diff_trajectories",
@@ -52,7 +55,8 @@ _HOMES = {
     "_core.events": ("GuardrailEvaluated", "Listener", "OutputRepair", "ReviewDecision"),
     "_monitor": ("Monitor",),
     "_core.errors": ("InputError", "InputWarning"),
-    "_core.run": ("Call", "Gate", "Run", "Step"),
+    "_core.run": ("Call", "Gate", "Run", "Step", "Turn"),
+    "_pipeline.sessions": ("Session",),
     "_drift.compare": ("compare",),
     "_drift.result": ("Comparison", "Finding"),
     "_readers.reading": ("read",),

@@ -1,6 +1,7 @@
 """Wires the recorder to its listeners."""
 
 import os
+import threading
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Self, TypeVar
 
@@ -16,7 +17,9 @@ from gaitwatch.metrics import BehavioralMetrics, MetricsListener
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import SpanProcessor
 
+    from gaitwatch._pipeline.sessions import Session, Sessions
     from gaitwatch._pipeline.span_processor import RunProcessor
+    from gaitwatch.vitals import Classifier
 
 Client = TypeVar("Client")
 
@@ -61,6 +64,8 @@ class Monitor:
             wired += listeners
         self._recorder = Recorder(Dispatcher(wired, self._guard), labels)
         self._processors: list[RunProcessor] = []
+        self._sessions: Sessions | None = None
+        self._making_sessions = threading.Lock()
 
     def run(
         self,
@@ -88,23 +93,47 @@ class Monitor:
 
         return ActiveRun(start if self._is_on else None, self._guard)
 
+    def session(
+        self,
+        agent: str,
+        id: object = None,
+        *,
+        user: object = None,
+        classifier: "Classifier | None" = None,
+    ) -> "Session":
+        """A conversation with a person, whose service vitals go to the store.
+
+        Use it for `with` or `async with`, or ask for it again by `id` in each request and give
+        runs that `session`. `user` is only ever kept as a salted hash, to see returns.
+        """
+        from gaitwatch._pipeline.sessions import Sessions
+
+        with self._making_sessions:
+            if self._sessions is None:
+                self._sessions = Sessions(self._recorder, self._writer, is_on=self._is_on)
+        return self._sessions.get(agent, id, user, classifier)
+
     @property
     def dropped(self) -> int:
         """How many of this process's runs did not reach the store."""
         return self._writer.dropped if self._writer else 0
 
     def flush(self) -> None:
-        """Return once every finished run has been written."""
+        """Return once every finished run, and each session so far, has been written."""
         for processor in self._processors:
             processor.release()
+        if self._sessions:
+            self._sessions.save()
         self._recorder.events.emit("flush")
 
     def close(self) -> None:
-        """End the runs that are still open, with the status `unknown`, and flush."""
+        """End the sessions, and the runs that are still open as `unknown`, and flush."""
         with self._guard:
             self._recorder.abandon()
         for processor in self._processors:
             processor.release(everything=True)
+        if self._sessions:
+            self._sessions.end_all()
         self.flush()
 
     def __enter__(self) -> Self:

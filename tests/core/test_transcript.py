@@ -110,7 +110,7 @@ def test_token_total_is_unknown_if_any_steps_is():
 def test_content_is_kept_on_request_and_never_encoded():
     messages = user("secret"), ask(("x", "a", {"q": "secret"})), result("x", "secret"), answer("Hi")
     run = run_of(*messages, content=True)
-    assert run.turns == [("human", "secret"), ("agent", "Hi")]
+    assert [turn[:2] for turn in run.turns] == [("human", "secret"), ("agent", "Hi")]
     assert msgspec.structs.astuple(run.calls[0].content) == ({"q": "secret"}, "secret")
     assert b"secret" not in msgspec.json.encode(run)
     assert run_of(*messages).turns is None

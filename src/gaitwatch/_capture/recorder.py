@@ -2,11 +2,11 @@
 
 import os
 from collections import OrderedDict
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from gaitwatch._capture.recording import Recording, taps
+from gaitwatch._capture.recording import Recording, current_session, taps
 from gaitwatch._core.events import Dispatcher
 from gaitwatch._core.names import as_key, as_label, as_name
 from gaitwatch._core.run import Run
@@ -20,6 +20,8 @@ class Recorder:
         self.guard = events.guard
         # Single operations on it are atomic, so it needs no lock that a fork could leave held.
         self.open: OrderedDict[str, Recording] = OrderedDict()
+        # The sessions whose vitals are being observed, which takes their runs' content.
+        self.observed: Container[str | None] = ()
         self._labels: dict[str, str] = {}
         with self.guard:
             self._labels = self.clean_labels(labels)
@@ -44,8 +46,8 @@ class Recorder:
             id=os.urandom(12).hex(),
             agent=as_name(agent),
             task=self._label("task", task) or above.task,
-            case=as_key(_text(case)) or above.case,
-            session=above.session or as_key(_text(session)),
+            case=key_of(case) or above.case,
+            session=above.session or key_of(session) or current_session.get(),
             parent=above.id or None,
             depth=0 if above.depth is None else above.depth + 1,
             started_at=datetime.now(UTC),
@@ -53,7 +55,8 @@ class Recorder:
             steps=[],
             gates=[],
         )
-        recording = Recording(run, self.events, self._forget, content=self.wants_content)
+        content = self.wants_content or run.session in self.observed
+        recording = Recording(run, self.events, self._forget, content=content)
         for tap in tuple(taps):
             tap.recordings.append(recording)
         self.open[run.id] = recording
@@ -87,6 +90,10 @@ class Recorder:
 
     def _forget(self, recording: Recording) -> None:
         self.open.pop(recording.run.id, None)
+
+
+def key_of(value: object) -> str | None:
+    return as_key(_text(value))
 
 
 def _text(value: object) -> object:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from contextvars import ContextVar
+from datetime import UTC, datetime
 from time import perf_counter
 from typing import TYPE_CHECKING, Literal
 
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
 
 # The innermost run of this thread or task.
 current: ContextVar["Recording | None"] = ContextVar("gaitwatch_run", default=None)
+
+# The id of the session whose `with` block this thread or task is in.
+current_session: ContextVar[str | None] = ContextVar("gaitwatch_session", default=None)
 
 # Those that are listening, as while a snapshot test runs.
 taps: list["Tap"] = []
@@ -95,7 +99,7 @@ class Recording:
         if self.run.case is None and text.strip():
             self.run.case = case_of(text)
         if self.run.turns is not None and text:
-            self.run.turns.append(Turn("human", text))
+            self.run.turns.append(Turn("human", text, datetime.now(UTC)))
 
     def has_seen(self, response: object) -> bool:
         """Whether an instrumented client has just recorded this very reply."""
@@ -112,7 +116,8 @@ class Recording:
             self.run.steps.append(step)
             self._requests.add_step(reply.requests)
             if self.run.turns is not None:
-                self.run.turns += reply.turns or ()
+                now = datetime.now(UTC)
+                self.run.turns += [turn._replace(at=now) for turn in reply.turns or ()]
         finished = [call for call in step.calls or () if call.outcome in ("ok", "error")]
         self.events.emit("on_step", self.run, step)
         for call in finished:

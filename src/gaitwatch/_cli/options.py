@@ -74,6 +74,10 @@ Keep = Annotated[
         "--keep", metavar="NAME", help="Keep this attribute or field as a label. Repeatable."
     ),
 ]
+User = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="All of it is this one person's, so returns can be seen."),
+]
 Strict = Annotated[bool, typer.Option("--strict", help="Stop at the first broken record.")]
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the report here.")

@@ -24,6 +24,12 @@ def ingest(
         list[str] | None,
         typer.Option(metavar="KEY=VALUE", help="A label, agent or task for every run. Repeatable."),
     ] = None,
+    vitals: Annotated[bool, typer.Option(help="Observe the conversations' service vitals.")] = True,
+    user: options.User = None,
+    classifier: Annotated[
+        str | None,
+        typer.Option(metavar="MODULE:NAME", help="Your own function that judges a conversation."),
+    ] = None,
     cluster: options.Cluster = None,
     form: options.PlainFormat = TextOrJson.text,
     field: options.Fields = None,
@@ -33,18 +39,28 @@ def ingest(
     """Add runs to the store, without their content. Doing it again changes nothing."""
     from gaitwatch._pipeline import ingesting
     from gaitwatch._pipeline.cluster import Cluster
+    from gaitwatch._pipeline.observing import SessionIntake, load_classifier
+    from gaitwatch.vitals._observer import Observer
 
     labels = options.pairs("--label", label, "prompt_version=7")
     for name, value in labels.items():
         if not (as_label(name) and as_label(value)):
             raise InputError(f'--label "{name}" is long or free text. Use a short name.')
     reading = options.reading_options(field, strict, labels=options.listed(keep))
+    observer = Observer(options.clock(None), user, load_classifier(classifier), _refuse)
+    sessions = SessionIntake(folder, observer) if vitals else None
     with Progress() as progress, Cluster(cluster) if cluster else nullcontext() as workers:
-        written = ingesting.ingest(sources, folder, reading, labels, progress, workers)
+        written = ingesting.ingest(sources, folder, reading, labels, progress, workers, sessions)
     counts = {name: getattr(written, name) for name in ("added", "updated", "unchanged")}
     told = ", ".join(f"{number:,} {name}" for name, number in counts.items() if number)
     text = f"{count(sum(counts.values()), 'run')} in {folder}: {told}.\n"
+    if sessions and sessions.count:
+        text += f"{count(sessions.count, 'session')} observed for gaitwatch vitals report.\n"
     console.write(console.as_json(counts) if form == TextOrJson.json else text)
+
+
+def _refuse(error: Exception) -> None:
+    raise InputError(f"the classifier failed: {type(error).__name__}: {error}")
 
 
 @store.command()

@@ -90,18 +90,18 @@ class Dispatcher:
     """Hands events to listeners. One that fails costs the others nothing."""
 
     def __init__(self, listeners: Iterable[object], guard: Guard) -> None:
-        listeners = list(listeners)
         self.guard = guard
-        self.wants_content = any(getattr(each, "wants_content", False) for each in listeners)
-        self._hooks: dict[str, list[tuple[Callable[..., Any], str]]] = {
-            name: [
-                (hook, f"{type(listener).__name__}.{name}")
-                for listener in listeners
-                if (hook := getattr(listener, name, None)) is not None
-                and getattr(hook, "__func__", None) is not getattr(Listener, name)
-            ]
-            for name in _HOOKS
-        }
+        self.wants_content = False
+        self._hooks: dict[str, list[tuple[Callable[..., Any], str]]] = {name: [] for name in _HOOKS}
+        for listener in listeners:
+            self.add(listener)
+
+    def add(self, listener: object) -> None:
+        self.wants_content |= bool(getattr(listener, "wants_content", False))
+        for name, hooks in self._hooks.items():
+            hook = getattr(listener, name, None)
+            if hook is not None and getattr(hook, "__func__", None) is not getattr(Listener, name):
+                hooks.append((hook, f"{type(listener).__name__}.{name}"))
 
     def emit(self, name: str, *arguments: object) -> None:
         for hook, where in self._hooks[name]:

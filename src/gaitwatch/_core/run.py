@@ -19,10 +19,11 @@ Amount = Annotated[float, Meta(ge=0, le=1e18)]
 
 
 class Turn(NamedTuple):
-    """Something that a person or the agent said."""
+    """Something that a person or the agent said, and when."""
 
     speaker: Literal["human", "agent"]
     text: str
+    at: datetime | None = None
 
 
 class CallContent(Struct):
@@ -101,6 +102,8 @@ class Run(Struct, kw_only=True, dict=True):
     gates: list[Gate] | None = None
 
     turns = cast("list[Turn] | None", None)
+    # Who the person is. Like the turns, it is set only where content was asked for.
+    user = cast("str | None", None)
     origin = cast("Origin | None", None)
 
     @property

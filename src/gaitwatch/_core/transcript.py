@@ -7,6 +7,7 @@ from gaitwatch._core.errors import RecordError
 from gaitwatch._core.names import as_name, case_of
 from gaitwatch._core.run import Call, CallContent, Outcome, Run, Step, Turn, fill_totals
 from gaitwatch._core.signature import make_call
+from gaitwatch._core.times import parse_time
 from gaitwatch._core.values import as_object, embedded, first, is_set
 
 # OpenAI's tool messages have no flag for failure; these are the conventions of their callers.
@@ -74,6 +75,8 @@ class Transcript:
         self.steps: list[Step] = []
         self.case: str | None = None
         self.turns: list[Turn] | None = [] if content else None
+        # When the message that is being added was written, in any spelling.
+        self.time: object = None
         self.requests: list[tuple[object, Call]] = []
         # Whether the latest step can still grow: some formats write a reply as several items.
         self.replying = False
@@ -91,7 +94,7 @@ class Transcript:
         if self.case is None and text.strip():
             self.case = case_of(text)
         if self.turns is not None and text:
-            self.turns.append(Turn("human", text))
+            self.turns.append(Turn("human", text, parse_time(self.time)))
 
     def step(self) -> Step:
         """Start the next model call."""
@@ -102,7 +105,7 @@ class Transcript:
 
     def say(self, content: object) -> None:
         if self.turns is not None and (text := text_of(content)):
-            self.turns.append(Turn("agent", text))
+            self.turns.append(Turn("agent", text, parse_time(self.time)))
 
     def request(self, call_id: object, name: object, arguments: object) -> Call:
         """Add a call to the latest step."""

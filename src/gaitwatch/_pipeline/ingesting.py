@@ -1,7 +1,7 @@
 """Reads sources into a store."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -11,6 +11,7 @@ from gaitwatch._core.run import Run
 from gaitwatch._core.wording import count
 from gaitwatch._pipeline.cluster import Cluster
 from gaitwatch._pipeline.loading import Observer, progress_of
+from gaitwatch._pipeline.observing import SessionIntake
 from gaitwatch._readers.format import Options
 from gaitwatch._readers.notices import Notices
 from gaitwatch._readers.reading import Reading, Share, find_files
@@ -18,6 +19,10 @@ from gaitwatch._readers.sources import File
 from gaitwatch._store import inbox, rows, upkeep
 from gaitwatch._store.database import FILE, transaction
 from gaitwatch._store.inbox import Written
+from gaitwatch.vitals._exchange import Exchange
+from gaitwatch.vitals._observer import Observer as VitalsObserver
+
+Reduced = tuple[rows.Encoded, Exchange | None]
 
 _BATCH = 5000
 # Fewer runs than this take less room in the inbox than as a segment of their own.
@@ -32,17 +37,22 @@ def ingest(
     labels: Mapping[str, str],
     observer: Observer,
     cluster: Cluster | None = None,
+    sessions: SessionIntake | None = None,
 ) -> Written:
+    """With `sessions`, conversations are observed before their content is dropped."""
+    vitals = sessions.observer if sessions else None
+    options = dataclasses.replace(options, content=vitals is not None)
     files, notices = find_files(sources), Notices()
     if (folder / FILE).exists():
         with transaction(folder):
             pass  # A store that cannot be used is refused before the reading.
     if cluster is None:
         runs = Reading(options, notices, on_read=progress_of(files, observer)).runs(files)
-        encoded = _encoded(runs, labels)
+        reduced = _reduced(runs, labels, vitals)
     else:
-        encoded = _on_cluster(cluster, files, options, labels, notices)
-    written = store(folder, encoded)
+        work = partial(_read_share, options, labels, vitals)
+        reduced = _on_cluster(cluster, files, work, notices)
+    written = store(folder, _observed(reduced, sessions))
     notices.require_runs(sources)
     if warning := notices.warning(options.fields):
         observer.warn(warning)
@@ -68,35 +78,49 @@ def store(folder: Path, encoded: Iterable[rows.Encoded]) -> Written:
     return written
 
 
-def _encoded(runs: Iterable[Run], labels: Mapping[str, str]) -> Iterator[rows.Encoded]:
+def _observed(reduced: Iterable[Reduced], sessions: SessionIntake | None) -> Iterator[rows.Encoded]:
+    for encoded, exchange in reduced:
+        if sessions and exchange:
+            sessions.add(exchange)
+        yield encoded
+    if sessions:
+        sessions.finish()
+
+
+def _reduced(
+    runs: Iterable[Run], labels: Mapping[str, str], vitals: VitalsObserver | None
+) -> Iterator[Reduced]:
     for run in runs:
         run.labels = {**run.labels, **labels}
         for name in ("agent", "task"):
             if name in labels:
                 setattr(run, name, run.labels.pop(name))
-        yield rows.encode(run)
+        yield rows.encode(run), vitals.reduce(run) if vitals else None
 
 
 def _on_cluster(
     cluster: Cluster,
     files: Sequence[File],
-    options: Options,
-    labels: Mapping[str, str],
+    work: Callable[[Sequence[File], Share], tuple[list[Reduced], Notices]],
     notices: Notices,
-) -> Iterator[rows.Encoded]:
+) -> Iterator[Reduced]:
     """Workers read and reduce; this process writes, as SQLite is not for sharing over a network."""
     if not all(file.path and file.path.is_file() for file in files):
         raise InputError("a cluster cannot read standard input or a pipe. Name files.")
     files = [dataclasses.replace(f, path=f.path and f.path.resolve()) for f in files]
     parts = max(cluster.threads, sum(file.size for file in files) // _SHARE_BYTES)
     shares = (Share(number, parts) for number in range(parts))
-    for encoded, own in cluster.map(partial(_read_share, files, options, labels), shares):
+    for reduced, own in cluster.map(partial(work, files), shares):
         notices.merge(own)
-        yield from encoded
+        yield from reduced
 
 
 def _read_share(
-    files: Sequence[File], options: Options, labels: Mapping[str, str], share: Share
-) -> tuple[list[rows.Encoded], Notices]:
+    options: Options,
+    labels: Mapping[str, str],
+    vitals: VitalsObserver | None,
+    files: Sequence[File],
+    share: Share,
+) -> tuple[list[Reduced], Notices]:
     notices = Notices()
-    return list(_encoded(Reading(options, notices, share).runs(files), labels)), notices
+    return list(_reduced(Reading(options, notices, share).runs(files), labels, vitals)), notices

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from gaitwatch._core.selectors import Selector
 from gaitwatch._pipeline.stores import Stores
-from gaitwatch._store import manifest
+from gaitwatch._store import manifest, observations
 from gaitwatch._store.database import MIGRATIONS, transaction
 
 _MOST_NAMES = 20
@@ -18,6 +18,8 @@ class Info(Struct, kw_only=True):
     store: str
     format_version: int
     runs: int
+    # Conversations whose vitals were observed.
+    sessions: int
     # Runs that are not yet in a segment.
     inbox: int
     segments: int
@@ -36,11 +38,13 @@ def inspect(folder: Path) -> Info:
         with transaction(folder) as database:
             listed = manifest.listed(database, folder)
             waiting = database.execute("SELECT count(*) FROM inbox").fetchone()[0]
+            sessions = observations.count(database)
             counters = dict(database.execute("SELECT * FROM counters").fetchall())
         info = Info(
             store=str(folder),
             format_version=len(MIGRATIONS),
             runs=waiting + sum(segment.rows - len(segment.dead) for segment in listed),
+            sessions=sessions,
             inbox=waiting,
             segments=len(listed),
             bytes=sum(map(_size, folder.rglob("*"))),

@@ -7,7 +7,7 @@ from gaitwatch._core.names import as_key, as_label, as_name
 from gaitwatch._core.providers.usage import read_usage
 from gaitwatch._core.run import Run, Status
 from gaitwatch._core.times import elapsed_ms, parse_time
-from gaitwatch._core.values import Json, as_amount, as_count, as_number, as_object, embedded
+from gaitwatch._core.values import Json, as_amount, as_count, as_number, as_object, embedded, first
 from gaitwatch._readers.format import Format, Place
 
 # Each field's spellings, the preferred one first.
@@ -49,6 +49,7 @@ _FIELD_OF = {
     for rank, spelling in enumerate(spellings)
     for variant in (spelling, spelling.replace("_", ""))
 }
+_USERS = ("user_id", "userId", "user.id", "enduser.id", "langfuse.user.id", "user")
 _OF_ONE_MESSAGE = frozenset(
     {"end", "status", "duration_ms", "cost_usd", "usage"}
     | {"input_tokens", "cached_tokens", "output_tokens"}
@@ -91,6 +92,16 @@ def stated_fields(record: Json) -> Json:
     return found
 
 
+def user_in(record: Json) -> str | None:
+    """The id of the person, under a usual name. It may be an address, so it is content."""
+    for holder in (record, record.get("metadata"), record.get("meta")):
+        value = first(as_object(embedded(holder)), *_USERS)
+        # Some records keep the person's message under "user".
+        if isinstance(value, str | int) and len(str(value).split()) == 1:
+            return str(value).strip()
+    return None
+
+
 def about_conversation(message: Json) -> Json:
     """`message` without its own id, status and totals, which are not its conversation's."""
     return {
@@ -121,6 +132,8 @@ def describe(reader: Format, run: Run, record: Json, place: Place, **defaults: o
     """Fill in `run` from `record`, falling back on `defaults`, and give it its id."""
     found = defaults | stated_fields(record) | mapped_fields(reader, record)
     apply_fields(reader, run, found, place)
+    if reader.options.content:
+        run.user = user_in(record)
     own = as_key(found.get("id"))
     # A bare number counts rows, and the next file will use it again.
     is_unique = own is not None and not (own.isdigit() and len(own) < 10)

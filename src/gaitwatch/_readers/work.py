@@ -27,7 +27,7 @@ class Work:
     ) -> None:
         self.place = place
         self.transcript = Transcript(content=reader.options.content)
-        started = parse_time(time)
+        started = self.transcript.time = parse_time(time)
         self.run = Run(
             id=as_uuid(own_id) or place.derive_id(started, as_key(session)),
             session=as_key(session),
@@ -61,7 +61,7 @@ class Work:
     def interject(self, text: str) -> None:
         """Take what a person typed while the agent went on working."""
         if text and self.transcript.turns is not None:
-            self.transcript.turns.append(Turn("human", text))
+            self.transcript.turns.append(Turn("human", text, parse_time(self.transcript.time)))
 
     def see(self, record: Json, *, version: object = None) -> None:
         """Pick up the tool's version, and the fields that the user pointed out."""
@@ -73,6 +73,7 @@ class Work:
     def reach(self, time: object) -> datetime | None:
         """Note that the work was going on at `time`."""
         if (moment := parse_time(time)) is not None:
+            self.transcript.time = moment
             self._latest = max(moment, self._latest or moment)
         return moment
 

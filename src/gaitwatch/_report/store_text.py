@@ -15,6 +15,8 @@ def render(info: Mapping[str, Any]) -> str:
         times = (info[end][:16].replace("T", " ") for end in ("earliest", "latest"))
         facts.append(("Time", f"{' to '.join(times)} UTC"))
     facts += [(name, most_common(values, 8)) for name, values in info["values"].items()]
+    if info["sessions"]:
+        facts.append(("Vitals", count(info["sessions"], "session")))
     if info["dropped"]:
         facts.append(("Dropped", f"{count(info['dropped'], 'run')} that agents could not store"))
     facts += [("Damaged", f"{path}. See gaitwatch store repair.") for path in info["damaged"]]

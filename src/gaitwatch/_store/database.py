@@ -36,6 +36,11 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE TABLE parcels (trace INT, digest INT, body BLOB NOT NULL, UNIQUE (trace, digest))",
         "CREATE TABLE parcel_totals AS SELECT 0 AS pieces, 0 AS size",
         "CREATE TABLE closed_traces (number INTEGER PRIMARY KEY, trace TEXT UNIQUE, memory BLOB)",
+        """CREATE TABLE observations (
+            id TEXT PRIMARY KEY, agent TEXT, time INTEGER NOT NULL, version INTEGER NOT NULL,
+            body BLOB NOT NULL) WITHOUT ROWID""",
+        "CREATE TABLE visits (id TEXT PRIMARY KEY, person TEXT, time INTEGER, body BLOB NOT NULL)",
+        "CREATE INDEX visits_by_person ON visits (person)",
     ),
 )
 

@@ -27,3 +27,12 @@ def load(database: sqlite3.Connection, name: str, version: int, kind: type[T]) -
 def save(database: sqlite3.Connection, name: str, version: int, value: object) -> None:
     body = msgspec.json.encode(value)
     database.execute("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", (name, version, body))
+
+
+def names(database: sqlite3.Connection, prefix: str) -> list[str]:
+    found = "SELECT name FROM records WHERE name >= ?1 AND substr(name, 1, length(?1)) = ?1"
+    return [name for (name,) in database.execute(f"{found} ORDER BY name", (prefix,))]
+
+
+def delete(database: sqlite3.Connection, name: str) -> None:
+    database.execute("DELETE FROM records WHERE name = ?", (name,))

@@ -2,11 +2,12 @@
 
 import atexit
 import os
+import sqlite3
 import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from weakref import WeakSet
 
@@ -21,6 +22,10 @@ MAX_QUEUED = 50_000
 PATIENCE_S = 30.0
 _BATCH = 2000
 _LINGER_S = 0.05
+
+Change = Callable[[sqlite3.Connection], object]
+# Other work for the store: it does its slow part, and returns what to do in the transaction.
+Job = Callable[[], Change]
 
 # A child forked while SQLite holds a lock would believe for ever that it is held. So a fork waits
 # for the batch that is being written.
@@ -41,20 +46,23 @@ class Writer(Listener):
     def _reset(self) -> None:
         # Runs that were lost: the queue was full, or the store could not be written.
         self.dropped = self._reported = 0
-        self._queue: deque[Run] = deque()
+        self._queue: deque[Run | Job] = deque()
         self._changed = threading.Condition()
         self._is_working = False
         self._taken = self._settled = 0
         self._fault: Exception | None = None
 
     def on_run_end(self, run: Run) -> None:
+        self.submit(run)
+
+    def submit(self, item: Run | Job) -> None:
         with self._changed:
             if len(self._queue) >= MAX_QUEUED:
                 self.dropped += 1
                 raise StoreError(
                     "runs come faster than the store takes them, and some are dropped."
                 )
-            self._queue.append(run)
+            self._queue.append(item)
             self._taken += 1
             if self._is_working:
                 return
@@ -86,10 +94,10 @@ class Writer(Listener):
             if waiting >= inbox.FULL:
                 self._tidy(waiting)
 
-    def _write(self, batch: list[Run]) -> int:
-        encoded = list(self._encoded(batch))
+    def _write(self, batch: list[Run | Job]) -> int:
+        encoded, changes = self._prepare(batch)
         try:
-            waiting, lost = self._commit(encoded), 0
+            waiting, lost = self._commit(encoded, changes), 0
         except Exception as error:
             self._failed(error)
             waiting, lost = 0, len(encoded)
@@ -104,16 +112,21 @@ class Writer(Listener):
             self._changed.notify_all()
         return waiting
 
-    def _encoded(self, batch: list[Run]) -> Iterator[rows.Encoded]:
-        for run in batch:
+    def _prepare(self, batch: Iterable[Run | Job]) -> tuple[list[rows.Encoded], list[Change]]:
+        encoded, changes = [], []
+        for item in batch:
             try:
-                yield rows.encode(run)
+                if isinstance(item, Run):
+                    encoded.append(rows.encode(item))
+                else:
+                    changes.append(item())
             except Exception as error:
                 self._failed(error)
                 with self._changed:
-                    self.dropped += 1
+                    self.dropped += isinstance(item, Run)
+        return encoded, changes
 
-    def _commit(self, encoded: list[rows.Encoded]) -> int:
+    def _commit(self, encoded: list[rows.Encoded], changes: list[Change]) -> int:
         deadline = time.monotonic() + PATIENCE_S
         while True:
             dropped = self.dropped
@@ -124,6 +137,8 @@ class Writer(Listener):
                 ):
                     waiting = inbox.write(db, encoded).waiting
                     inbox.count_dropped(db, dropped - self._reported)
+                    for change in changes:
+                        change(db)
             except BusyError:
                 if time.monotonic() > deadline:
                     raise

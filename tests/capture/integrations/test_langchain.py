@@ -190,7 +190,7 @@ def test_content_is_kept_on_request(model, researcher):
     model.script = [[("search", {"q": "a"})], "Done."]
     researcher.invoke(ask())
     [run] = seen.runs
-    assert run.turns == [("human", "Go."), ("agent", "Done.")]
+    assert [turn[:2] for turn in run.turns] == [("human", "Go."), ("agent", "Done.")]
     assert [(c.content.arguments, c.content.result) for c in run.calls] == [({"q": "a"}, "found a")]
 
 

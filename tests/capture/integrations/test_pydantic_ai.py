@@ -125,7 +125,7 @@ async def test_content_is_kept_on_request(model, researcher):
     model.script = [[("search", {"q": "a"})], [("final_result", {"value": 1})]]
     await researcher.run("Go.", output_type=Answer)
     [run] = seen.runs
-    assert run.turns == [("human", "Go."), ("agent", '{"value": 1}')]
+    assert [turn[:2] for turn in run.turns] == [("human", "Go."), ("agent", '{"value": 1}')]
     assert [(c.content.arguments, c.content.result) for c in run.calls] == [({"q": "a"}, "found a")]
 
 

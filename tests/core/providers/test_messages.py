@@ -16,7 +16,10 @@ def test_every_provider_gives_the_same_run(build):
     ]
     assert outcomes(run) == transcripts.OUTCOMES
     assert [(c.signature, c.shape) for c in run.calls] == [(c.signature, c.shape) for c in expected]
-    assert run.turns == [("human", transcripts.REQUEST), ("agent", transcripts.ANSWER)]
+    assert [turn[:2] for turn in run.turns] == [
+        ("human", transcripts.REQUEST),
+        ("agent", transcripts.ANSWER),
+    ]
     assert run == run_of(*transcripts.openai_chat())
 
 
@@ -80,7 +83,7 @@ def test_server_tool_is_read_beside_langchains_repeated_calls():
 
 def test_thoughts_are_not_what_the_agent_said():
     parts = [{"text": "Hmm", "thought": True}, {"text": "Yes"}]
-    assert run_of({"role": "model", "parts": parts}, content=True).turns == [("agent", "Yes")]
+    assert run_of({"role": "model", "parts": parts}, content=True).turns == [("agent", "Yes", None)]
 
 
 @pytest.mark.parametrize(

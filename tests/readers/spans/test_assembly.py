@@ -36,7 +36,7 @@ def test_order_duplicates_and_a_trip_through_json_make_no_difference():
 def test_content_is_attached_on_request_and_never_encoded():
     pieces = pieces_of(research(), content=True)
     root, _ = runs = assemble(pieces)
-    assert [tuple(turn) for turn in root.turns] == [("human", SECRET), ("agent", SECRET)]
+    assert [turn[:2] for turn in root.turns] == [("human", SECRET), ("agent", SECRET)]
     assert (root.calls[0].content.arguments, root.calls[0].content.result) == (
         {"q": SECRET},
         SECRET,

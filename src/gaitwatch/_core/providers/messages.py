@@ -44,6 +44,10 @@ def is_message(value: object) -> bool:
     )
 
 
+def _time_of(message: object) -> object:
+    return first(as_object(message), "timestamp", "created_at", "create_time", "time", "ts")
+
+
 def add_messages(transcript: Transcript, messages: list[Any]) -> None:
     for number, message in enumerate(messages, 1):
         try:
@@ -51,6 +55,8 @@ def add_messages(transcript: Transcript, messages: list[Any]) -> None:
             # time spent on a transcript. Anything else takes the general path.
             text = message.get("content") if type(message) is dict else ()
             role = message.get("role") if text is None or type(text) is str else None
+            if transcript.turns is not None:
+                transcript.time = _time_of(message)
             if role == "tool" and _PLAIN_RESULT.issuperset(message):
                 transcript.result(message.get("tool_call_id"), message.get("name"), text)
             elif (

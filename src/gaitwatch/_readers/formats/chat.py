@@ -188,7 +188,9 @@ class MessageLog(Format):
         self._current = as_key(first(fields, "id", "session", "case")) or self._current
         if self._current not in self._open:
             self._open[self._current] = Transcript(content=self.options.content), about, place
-        add_message(self._open[self._current][0], record)
+        transcript = self._open[self._current][0]
+        transcript.time = fields.get("time")
+        add_message(transcript, record)
         return ()
 
     def end_file(self) -> Iterator[tuple[Run, Place]]:

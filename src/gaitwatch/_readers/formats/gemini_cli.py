@@ -139,10 +139,10 @@ class GeminiCli(Format):
             step.input_tokens = _sum(tokens, "input", "tool")
             step.output_tokens = _sum(tokens, "output", "thoughts")
             step.cached_tokens = as_count(tokens.get("cached"))
+        work.reach(message.get("timestamp"))
         if not reply.has_spoken and text_of(message.get("content")):
             reply.has_spoken = True
             work.transcript.say(message["content"])
-        work.reach(message.get("timestamp"))
         for entry in listed:
             work.reach(entry.get("timestamp"))
             self._offer(work, entry)

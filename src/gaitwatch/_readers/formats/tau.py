@@ -1,5 +1,6 @@
 """Result files of the tau-bench and tau2 benchmarks."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ from gaitwatch._core.values import Json, as_amount, as_object, dig, kind_of, obj
 from gaitwatch._readers.format import Format, Place
 from gaitwatch._readers.metadata import describe
 
+_SIGNAL = re.compile(r"###(?:STOP|TRANSFER|OUT-OF-SCOPE)###")
 _ENDINGS: dict[str, Status] = {
     "user_stop": "ok",
     "agent_stop": "ok",
@@ -27,6 +29,14 @@ def _message_list(record: Json, key: str) -> list[Any]:
     return messages
 
 
+def _finish(transcript: Transcript) -> Run:
+    """The simulator's signal to stop is nothing that the person said."""
+    if turns := transcript.turns:
+        said = (turn._replace(text=_SIGNAL.sub("", turn.text).strip()) for turn in turns)
+        transcript.turns = [turn for turn in said if turn.text]
+    return transcript.finish()
+
+
 class TauBench(Format):
     name = "tau-bench results"
 
@@ -41,7 +51,7 @@ class TauBench(Format):
         transcript = Transcript(content=self.options.content)
         add_messages(transcript, messages)
         status = "error" if dig(record, "info", "error") else "ok"
-        yield describe(self, transcript.finish(), record, place, status=status), place
+        yield describe(self, _finish(transcript), record, place, status=status), place
 
 
 class Tau2(Format):
@@ -80,7 +90,7 @@ class Tau2(Format):
         seconds = as_amount(simulation.get("duration"))
         return describe(
             self,
-            transcript.finish(),
+            _finish(transcript),
             simulation,
             place,
             task=dig(info, "environment_info", "domain_name"),

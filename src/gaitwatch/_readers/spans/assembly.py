@@ -2,16 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
 
 from gaitwatch._core.run import Run, Step, Turn, fill_totals
 from gaitwatch._readers.spans.advice import advise
 from gaitwatch._readers.spans.siblings import link_siblings
-from gaitwatch._readers.spans.span import Span, duration_ms
+from gaitwatch._readers.spans.span import Span, duration_ms, moment
 from gaitwatch._readers.spans.steps import Path
 from gaitwatch._readers.spans.tree import About, Group, divide, fold, unique
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _WORK = ("model", "tool", "handoff")
 
 
@@ -84,15 +82,16 @@ def _describe(run: Run, group: Group, path: Path, parent: Run | None) -> None:
     )
     run.scores = inside.scores | ({} if parent else group.about.scores)
     run.labels = above.labels | inside.labels | group.about.labels
-    if (asker and asker.asked) or path.turns:
-        run.turns = [*([Turn("human", asker.asked)] if asker and asker.asked else []), *path.turns]
+    asked = [Turn("human", asker.asked, moment(asker.start))] if asker and asker.asked else []
+    if asked or path.turns:
+        run.turns = [*asked, *path.turns]
+        run.user = next((s.user for s in (group.head, *group.spans) if s and s.user), None)
 
 
 def _measure(run: Run, group: Group, path: Path, *, delegates: bool) -> None:
     head = group.head
     starts = [span.start for span in (head, *group.spans) if span and span.start]
-    if starts:
-        run.started_at = _EPOCH + timedelta(microseconds=min(starts) // 1000)
+    run.started_at = moment(min(starts, default=None))
     models = [span for span in group.spans if span.kind == "model"]
     if head is not None:
         run.duration_ms, run.status = duration_ms(head.start, head.end), head.status

@@ -3,6 +3,7 @@
 As in the record, content is held in plain attributes, which no encoder sees.
 """
 
+from datetime import UTC, datetime, timedelta
 from typing import Literal, cast
 
 from msgspec import Struct, field
@@ -74,14 +75,19 @@ class Span(Struct, kw_only=True, omit_defaults=True, dict=True):
     # A guardrail's entry here overrules the span of that name.
     gates: list[Gate] = field(default_factory=list)
 
-    # The text behind `opening`, and the text of the model's reply.
+    # The text behind `opening`, the text of the model's reply, and who asked.
     asked = cast("str | None", None)
     said = cast("str | None", None)
+    user = cast("str | None", None)
 
 
 def in_time(span: Span) -> tuple[int, int, str]:
     """A sort key that leaves nothing to the order of arrival."""
     return span.start or 0, span.end or 0, span.id
+
+
+def moment(time: int | None) -> datetime | None:
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=time // 1000) if time else None
 
 
 def duration_ms(start: int | None, end: int | None) -> float | None:

@@ -3,7 +3,7 @@
 from gaitwatch._core.names import as_key, as_label, as_name
 from gaitwatch._core.values import as_number, as_object, embedded
 from gaitwatch._readers.format import Options
-from gaitwatch._readers.metadata import lookup
+from gaitwatch._readers.metadata import lookup, user_in
 from gaitwatch._readers.spans.containers.raw import Attributes, RawSpan
 from gaitwatch._readers.spans.span import Span
 
@@ -53,6 +53,7 @@ class Statements:
             *((name, name) for name in kept),
         ]
         self._mapped = dict(options.fields)
+        self._content = options.content
         self._resource: tuple[Attributes, Span] | None = None
         # The mapped fields that were found, and the labels that were no names.
         self.found: set[str] = set()
@@ -69,6 +70,8 @@ class Statements:
         span.scores = common.scores.copy()
         held = _unwrapped(raw.attributes)
         self._read(held, span, "attributes.")
+        if self._content:
+            span.user = user_in(dict(held))
         sessions = (as_key(held[key]) for key in _SESSIONS if key in held)
         span.session = next(filter(None, sessions), None) or as_key(raw.resource.get("session.id"))
 

@@ -7,7 +7,7 @@ from copy import copy
 
 from gaitwatch._core.run import Call, CallContent, Gate, Outcome, Step, Turn
 from gaitwatch._core.transcript import result_text
-from gaitwatch._readers.spans.span import Request, Span, duration_ms, in_time
+from gaitwatch._readers.spans.span import Request, Span, duration_ms, in_time, moment
 from gaitwatch._readers.spans.tree import Group, filled, fold
 
 # Frameworks' own tools, through which a model gives its answer.
@@ -106,7 +106,7 @@ class Path:
 
     def _add_requests(self, index: int, span: Span) -> None:
         if span.said:
-            self.turns.append(Turn("agent", span.said))
+            self.turns.append(Turn("agent", span.said, moment(span.end)))
         requests = []
         for request in span.requests or ():
             if not self._is_answer(request.call.tool):
@@ -116,7 +116,8 @@ class Path:
             if index not in self._answers[-1:]:
                 self._answers.append(index)
             if request.call.content:
-                self.turns.append(Turn("agent", result_text(request.call.content.arguments)))
+                answer = result_text(request.call.content.arguments)
+                self.turns.append(Turn("agent", answer, moment(span.end)))
         self._open.append(requests)
         if span.requests or (span.requests is not None and not span.asks_tools):
             self.steps[index].calls = [request.call for request in requests]

@@ -95,6 +95,7 @@ def filled(span: Span, other: Span) -> Span:
     """A copy of `span`, with its gaps filled from another record of the same event."""
     both = copy(span)
     both.asked, both.said = span.asked or other.asked, span.said or other.said
+    both.user = span.user or other.user
     for name in ("owner", "session", "opening", "model", "provider", "cost_usd", "reply_id"):
         if getattr(span, name) is None:
             setattr(both, name, getattr(other, name))

@@ -74,8 +74,9 @@ class Messages:
         step, content = reply.step, message["content"]
         step.model, step.provider = as_name(message.get("model")) or step.model, "anthropic"
         self._count(step, as_object(message.get("usage")))
+        time = reply.work.reach(line.get("timestamp"))
         reply.work.transcript.say(content)
-        delegating = list(self._add_calls(reply, content, reply.work.reach(line.get("timestamp"))))
+        delegating = list(self._add_calls(reply, content, time))
         if step is reply.work.run.steps[-1]:
             goes_on = step.calls or message.get("stop_reason") == "tool_use"
             reply.work.run.status = "ok" if text_of(content) and not goes_on else "unknown"

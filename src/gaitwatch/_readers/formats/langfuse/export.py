@@ -10,7 +10,7 @@ from gaitwatch._core.run import Run
 from gaitwatch._core.values import Json, as_object, objects
 from gaitwatch._readers.format import Format, Options, Place
 from gaitwatch._readers.formats.langfuse.observation import in_camel_case, opened, to_span
-from gaitwatch._readers.metadata import apply_fields, mapped_fields
+from gaitwatch._readers.metadata import apply_fields, mapped_fields, user_in
 from gaitwatch._readers.notices import Notices
 from gaitwatch._readers.spans.assembly import assemble
 from gaitwatch._readers.spans.span import Span, in_time
@@ -81,6 +81,7 @@ class Langfuse(Format):
         found = {f"labels.{name}": as_label(record.get(name)) for name in _LABELS}
         found["labels.prompt_version"] = as_label(metadata.get("prompt_version"))
         found["session"] = as_key(record.get("sessionId"))
+        found["user"] = user_in(record) if self.options.content else None
         found |= mapped_fields(self, record | {"metadata": metadata})
         return {name: value for name, value in found.items() if value is not None}
 
@@ -97,6 +98,7 @@ class Langfuse(Format):
                     if run.parent is None or name.startswith(("labels.", "session", "case", "task"))
                 }
                 apply_fields(self, run, own, trace.place)
+                run.user = own.get("user")
                 yield run, trace.place
 
 

@@ -1,0 +1,93 @@
+"""`gaitwatch vitals explain`, `observe` and `skill`: what happens on this machine."""
+
+from importlib.resources import files
+from typing import Annotated, Any
+
+import typer
+
+from gaitwatch._cli import console, options
+from gaitwatch._cli.options import DEFAULT_STORE, TextOrJson
+from gaitwatch._cli.vitals.group import vitals
+from gaitwatch._core.errors import InputError
+from gaitwatch._core.names import as_name
+
+Answer = Annotated[str | None, typer.Option(metavar="yes|no")]
+Number = Annotated[str | None, typer.Option(metavar="N")]
+Word = Annotated[str | None, typer.Option(metavar="NAME")]
+
+
+@vitals.command()
+def explain(
+    sources: options.Sources,
+    user: options.User = None,
+    now: options.Now = None,
+    form: options.PlainFormat = TextOrJson.text,
+    field: options.Fields = None,
+    strict: options.Strict = False,
+) -> None:
+    """Show which rule fired on which turn. It quotes the turns, and stores nothing."""
+    from gaitwatch._pipeline import observing
+    from gaitwatch._report import vitals_explained
+    from gaitwatch.vitals._observer import settle
+
+    with options.inputs(options.reading_options(field, strict, content=True), now=now) as inputs:
+        found = {one.seen.observation.id: one for one in observing.explain(inputs, sources, user)}
+        observed = settle((one.seen for one in found.values()), inputs.now)
+    pairs = [(observation, found[observation.id]) for observation in observed]
+    if form == TextOrJson.json:
+        console.write(console.as_json([vitals_explained.facts(*pair) for pair in pairs]))
+    else:
+        console.write("\n".join(vitals_explained.render(*pair) for pair in pairs))
+
+
+@vitals.command()
+def observe(
+    context: typer.Context,
+    agent: Word = None,
+    session: Annotated[
+        str | None, typer.Option(metavar="ID", help="Name it again later to correct it.")
+    ] = None,
+    abandonment: Answer = None,
+    gratitude: Answer = None,
+    frustration: Answer = None,
+    follow_up: Answer = None,
+    revisions: Number = None,
+    duration_s: Number = None,
+    human_turns: Number = None,
+    tokens: Number = None,
+    cost_usd: Number = None,
+    first_response_ms: Number = None,
+    wall_time_s: Number = None,
+    llm_calls: Number = None,
+    tool_calls: Number = None,
+    category: Word = None,
+    tag: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Up to three.")] = None,
+    complexity: Annotated[str | None, typer.Option(metavar="small|medium|large")] = None,
+    model: Word = None,
+    provider: Word = None,
+    expertise: Annotated[str | None, typer.Option(metavar="novice|intermediate|expert")] = None,
+    folder: options.OneStore = DEFAULT_STORE,
+    now: options.Now = None,
+    form: options.PlainFormat = TextOrJson.text,
+) -> None:
+    """Store an agent's own report of one session. Leave out what it could not observe."""
+    from gaitwatch._pipeline.observations import report_own
+    from gaitwatch.vitals._stated import STATABLE, checked
+
+    given: dict[str, Any] = {**context.params, "tags": options.listed(tag) or None}
+    values = checked({name: given[name] for name in STATABLE if given[name] is not None})
+    if not values:
+        raise InputError("say what was observed, as in --gratitude yes --revisions 1.")
+    if len(values.get("tags", ())) < len(set(options.listed(tag))):
+        console.tell(
+            "warning", "a session has up to three tags of one word each. Some are left out."
+        )
+    stored = report_own(folder, as_name(agent), session, values, options.clock(now))
+    text = f"Stored one session's observation in {folder}.\n"
+    console.write(console.as_json(stored) if form == TextOrJson.json else text)
+
+
+@vitals.command()
+def skill(output: options.Output = None) -> None:
+    """Print the SKILL.md that teaches an agent to report its own sessions."""
+    console.write(files("gaitwatch.vitals").joinpath("SKILL.md").read_text("utf-8"), output)

@@ -1,0 +1,101 @@
+"""Keeps observations in the store, and credits returns as later sessions arrive."""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import astuple, replace
+
+from gaitwatch._core.names import digest
+from gaitwatch._store import observations, records
+from gaitwatch._store.database import StoreError, transaction
+from gaitwatch.vitals._observation import FORMAT_VERSION, RETURN_WINDOW, Observation
+from gaitwatch.vitals._observer import Seen
+from gaitwatch.vitals._returns import Visit, as_of, returned_to
+
+SELF_REPORT = "self-report/1"
+_SALT = "vitals.salt"
+
+
+def _salt_of(database: sqlite3.Connection) -> bytes:
+    """The store's own secret, made on first use."""
+    if (salt := records.load(database, _SALT, 1, bytes)) is None:
+        records.save(database, _SALT, 1, salt := os.urandom(32))
+    return salt
+
+
+def save(database: sqlite3.Connection, seen: Iterable[Seen], now: datetime) -> None:
+    """Add or replace observations. Follow a batch of these with `forget`."""
+    people, salt = set(), _salt_of(database)
+    for observation, visit in seen:
+        if visit is not None:
+            visit = visit.salted(salt)
+            people.add(visit.person)
+            body = msgspec.msgpack.encode(visit)
+            observations.save_visit(database, visit.id, visit.person, visit.end, body)
+        # The visit that showed the return may be forgotten by the time a log is read again.
+        is_open = not observation.follow_up and not (visit and visit.is_stated)
+        if is_open and (known := _find(database, observation.id)) and known.follow_up:
+            observation = replace(observation, follow_up=True)
+        _put(database, observation, now)
+    for person in people:
+        bodies = observations.visits_of(database, person)
+        for key in returned_to(msgspec.msgpack.decode(body, type=Visit) for body in bodies):
+            if (earlier := _find(database, key)) and not earlier.follow_up:
+                _put(database, replace(earlier, follow_up=True), now)
+
+
+def forget(database: sqlite3.Connection, now: datetime) -> None:
+    """Delete what is known of people whose 48 hours have passed."""
+    observations.forget_visits(database, now - RETURN_WINDOW)
+
+
+def report_own(
+    folder: Path, agent: str | None, session: str | None, values: Mapping[str, Any], now: datetime
+) -> Observation:
+    """Store what an agent says of its own session. Naming a session again corrects it."""
+    key = digest(SELF_REPORT, agent, session) if session else os.urandom(8).hex()
+    with transaction(folder, write=True, create=True) as database:
+        fresh = Observation(id=key, detector=SELF_REPORT, agent=agent, ended_at=now)
+        observation = replace(_find(database, key) or fresh, **values)
+        _put(database, observation, now)
+    return observation
+
+
+def load(folder: Path, now: datetime) -> list[Observation]:
+    """Every stored observation, oldest first."""
+    with transaction(folder) as database:
+        return [as_of(_decode(*row), now) for row in observations.every(database)]
+
+
+def tidy(folder: Path, now: datetime) -> None:
+    # One who may only read the store still gets a report.
+    with suppress(StoreError), transaction(folder, write=True, patience=1) as database:
+        forget(database, now)
+
+
+def _put(database: sqlite3.Connection, observation: Observation, now: datetime) -> None:
+    # By position, as the names would take twice the room of the values.
+    body = msgspec.msgpack.encode(astuple(observation))
+    time = observation.ended_at or now
+    observations.save(database, observation.id, observation.agent, time, FORMAT_VERSION, body)
+
+
+def _find(database: sqlite3.Connection, key: str) -> Observation | None:
+    row = observations.find(database, key)
+    return _decode(*row) if row else None
+
+
+def _decode(version: int, body: bytes) -> Observation:
+    if version != FORMAT_VERSION:
+        raise StoreError(f"an observation has version {version}. Upgrade gaitwatch to use it.")
+    try:
+        values = zip(Observation.__struct_fields__, msgspec.msgpack.decode(body), strict=True)
+        return msgspec.convert(dict(values), Observation)
+    except (ValueError, TypeError) as error:
+        raise StoreError(f"an observation in the store is damaged: {error}.") from None

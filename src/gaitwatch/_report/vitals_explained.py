@@ -1,0 +1,45 @@
+"""One observation, with the rules that led to it, turn by turn."""
+
+from collections import defaultdict
+from typing import Any
+
+from gaitwatch._core.names import printable
+from gaitwatch._core.wording import count
+from gaitwatch.vitals._observation import Observation
+from gaitwatch.vitals._observer import Explained
+
+_WIDTH = 90
+_ANSWERS = {True: "yes", False: "no", None: "unknown"}
+
+
+def facts(observation: Observation, explained: Explained) -> dict[str, Any]:
+    rules = [note._asdict() | {"turn": note.turn or None} for note in explained.notes]
+    return {"source": explained.place, "observation": observation, "rules": rules}
+
+
+def render(observation: Observation, explained: Explained) -> str:
+    when = f"{observation.started_at:%Y-%m-%d %H:%M} UTC" if observation.started_at else None
+    turns = count(len(explained.texts), "turn")
+    revisions = "unknown" if observation.revisions is None else observation.revisions
+    about = filter(None, (observation.category, observation.complexity, *observation.tags))
+    lines = [
+        ", ".join(filter(None, (explained.place, when, observation.agent, turns))),
+        f"  gratitude {_ANSWERS[observation.gratitude]}, "
+        f"frustration {_ANSWERS[observation.frustration]}, revisions {revisions}, "
+        f"abandoned {_ANSWERS[observation.abandonment]}, "
+        f"came back {_ANSWERS[observation.follow_up]}",
+    ]
+    by_turn = defaultdict(list)
+    for note in explained.notes:
+        by_turn[note.turn].append(note.rule + f' "{_cut(note.words)}"' * bool(note.words))
+    if topic := ", ".join(about):
+        lines += [f"  about: {topic}", *(f"         → {rule}" for rule in by_turn[0])]
+    for number, text in enumerate(explained.texts, 1):
+        lines.append(f"  {number:>3}  {_cut(text)}")
+        lines += (f"         → {rule}" for rule in by_turn[number])
+    return "".join(f"{printable(line)}\n" for line in lines)
+
+
+def _cut(text: str) -> str:
+    line = " ".join(text[: 20 * _WIDTH].split())
+    return line if len(line) <= _WIDTH else f"{line[: _WIDTH - 1]}…"

@@ -1,0 +1,69 @@
+"""The tables that keep vitals observations, and people's recent visits, without reading them."""
+
+import sqlite3
+from collections.abc import Iterator
+from datetime import datetime
+
+from gaitwatch._core.selectors import Selector
+from gaitwatch._store.rows import microseconds
+
+
+def save(
+    database: sqlite3.Connection,
+    key: str,
+    agent: str | None,
+    time: datetime,
+    version: int,
+    body: bytes,
+) -> None:
+    row = key, agent, microseconds(time), version, body
+    database.execute("INSERT OR REPLACE INTO observations VALUES (?, ?, ?, ?, ?)", row)
+
+
+def find(database: sqlite3.Connection, key: str) -> tuple[int, bytes] | None:
+    """Its format version and its body."""
+    found = database.execute("SELECT version, body FROM observations WHERE id = ?", (key,))
+    return next(found, None)
+
+
+def every(database: sqlite3.Connection) -> Iterator[tuple[int, bytes]]:
+    return database.execute("SELECT version, body FROM observations ORDER BY time, id")
+
+
+def count(database: sqlite3.Connection) -> int:
+    return int(database.execute("SELECT count(*) FROM observations").fetchone()[0])
+
+
+def prune(database: sqlite3.Connection, selector: Selector) -> None:
+    """An observation has an agent and a time, so a selector on anything else deletes none."""
+    conditions, values = ["true"], list[object]()
+    for name, wanted in selector.values:
+        conditions.append(f"agent IN ({', '.join('?' * len(wanted))})")
+        values += wanted
+        if name != "agent":
+            return
+    for test, bound in (("time >= ?", selector.since), ("time < ?", selector.until)):
+        if bound is not None:
+            conditions.append(test)
+            values.append(microseconds(bound))
+    database.execute("PRAGMA secure_delete = ON")
+    database.execute(f"DELETE FROM observations WHERE {' AND '.join(conditions)}", values)
+    database.execute("DELETE FROM visits WHERE id NOT IN (SELECT id FROM observations)")
+
+
+def save_visit(
+    database: sqlite3.Connection, key: str, person: str, time: datetime, body: bytes
+) -> None:
+    database.execute("PRAGMA secure_delete = ON")
+    row = key, person, microseconds(time), body
+    database.execute("INSERT OR REPLACE INTO visits VALUES (?, ?, ?, ?)", row)
+
+
+def visits_of(database: sqlite3.Connection, person: str) -> list[bytes]:
+    found = database.execute("SELECT body FROM visits WHERE person = ?", (person,))
+    return [body for (body,) in found]
+
+
+def forget_visits(database: sqlite3.Connection, before: datetime) -> None:
+    database.execute("PRAGMA secure_delete = ON")
+    database.execute("DELETE FROM visits WHERE time < ?", (microseconds(before),))

@@ -1,0 +1,141 @@
+"""A run, reduced to what its session's vitals need."""
+
+import re
+from datetime import datetime, timedelta
+from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
+
+from gaitwatch._core.names import digest
+from gaitwatch._core.run import Call, Run
+from gaitwatch.vitals._detectors.topics import ToolUse, tool_use
+
+# A person's refusal of a call. A hook or a policy can block one too, which revises nothing.
+_REFUSED = re.compile(
+    r"user (?:doesn't want to|rejected|did not allow|denied|declined)|rejected by (?:the )?user",
+    re.IGNORECASE,
+)
+_HANDOVER = re.compile(r"(?:transfer|escalat|hand_?(?:off|over))\w*human", re.IGNORECASE)
+
+
+class Moment(NamedTuple):
+    """Something that was said or that happened. A `rejection` is of a call, a `handover` to staff."""
+
+    kind: Literal["human", "agent", "interrupt", "rejection", "failure", "handover"]
+    text: str = ""
+    at: datetime | None = None
+
+
+class Usage(Struct):
+    """The calls to one model. Tokens are None unless each call gave them."""
+
+    model: str | None
+    provider: str | None
+    calls: int = 0
+    input_tokens: int | None = 0
+    cached_tokens: int = 0
+    output_tokens: int | None = 0
+
+
+class Exchange(Struct, kw_only=True):
+    """It holds what the person typed, so it lives in memory only."""
+
+    # Unlike a run's id, it differs between runs that two files both call "r1".
+    key: str
+    run_id: str = ""
+    parent: str | None = None
+    is_delegated: bool = False
+    agent: str | None = None
+    session: str | None = None
+    user: str | None = None
+    place: str | None = None
+    start: datetime | None = None
+    duration_ms: float | None = None
+    moments: list[Moment] = field(default_factory=list)
+    # Whether a model or a tool was at work. A turn that a host only tells of has none.
+    has_work: bool = False
+    usage: list[Usage] = field(default_factory=list)
+    tokens: int | None = None
+    cost_usd: float | None = None
+    llm_calls: int | None = None
+    tool_calls: int | None = None
+    tools: list[ToolUse] = field(default_factory=list)
+
+    @property
+    def end(self) -> datetime | None:
+        times = [moment.at for moment in self.moments if moment.at]
+        if self.start:
+            times.append(_after(self.start, self.duration_ms))
+        return max(times, default=None)
+
+
+def exchange_of(run: Run, *, replies: bool = False) -> Exchange:
+    """The text of the agent's replies is kept only with `replies`."""
+    executed = [call for call in run.calls if call.outcome != "not_run"]
+    # A greeting that is canned has no tokens, and is no model call.
+    steps = [s for s in run.steps if not s.inferred and (s.input_tokens, s.output_tokens) != (0, 0)]
+    is_delegated = bool(run.depth or run.parent)
+    exchange = Exchange(
+        key=digest(run.id, run.session, run.started_at, run.case),
+        run_id=run.id,
+        parent=run.parent,
+        is_delegated=is_delegated,
+        agent=run.agent,
+        session=run.session,
+        user=run.user or run.labels.get("user"),
+        place=run.origin.file if run.origin else None,
+        start=run.started_at or next((turn.at for turn in run.turns or () if turn.at), None),
+        duration_ms=run.duration_ms,
+        has_work=bool(run.steps),
+        tokens=_sum(run.input_tokens, run.output_tokens),
+        cost_usd=run.cost_usd,
+        llm_calls=len(steps) if steps or not run.steps else None,
+        tool_calls=None if any(step.calls is None for step in run.steps) else len(executed),
+        tools=list(dict.fromkeys(map(tool_use, executed))),
+    )
+    by_model: dict[str | None, Usage] = {}
+    for step in steps:
+        model = step.model or run.labels.get("model")
+        usage = by_model.setdefault(model, Usage(model, step.provider))
+        usage.calls += 1
+        usage.input_tokens = _sum(usage.input_tokens, step.input_tokens)
+        usage.output_tokens = _sum(usage.output_tokens, step.output_tokens)
+        usage.cached_tokens += step.cached_tokens or 0
+    exchange.usage = list(by_model.values())
+    if len(exchange.usage) == 1:
+        only = exchange.usage[0]
+        only.input_tokens, only.output_tokens = run.input_tokens, run.output_tokens
+        only.cached_tokens = run.cached_tokens or only.cached_tokens
+    if not is_delegated:
+        _add_moments(exchange, run, replies)
+    return exchange
+
+
+def _add_moments(exchange: Exchange, run: Run, replies: bool) -> None:
+    moments = exchange.moments = [
+        Moment(turn.speaker, turn.text if replies or turn.speaker == "human" else "", turn.at)
+        for turn in run.turns or ()
+    ]
+    end = exchange.end
+    if any(map(_is_refused, run.calls)):
+        moments.append(Moment("rejection", at=end))
+    if any(_HANDOVER.search(use.tool) for use in exchange.tools):
+        moments.append(Moment("handover", at=end))
+    if run.status in ("cancelled", "error"):
+        moments.append(Moment("interrupt" if run.status == "cancelled" else "failure", at=end))
+
+
+def _is_refused(call: Call) -> bool:
+    result = call.content.result if call.content and call.outcome == "not_run" else None
+    return bool(result and _REFUSED.search(result[:300]))
+
+
+def _sum(one: int | None, other: int | None) -> int | None:
+    return None if one is None or other is None else one + other
+
+
+def _after(start: datetime, duration_ms: float | None) -> datetime:
+    try:
+        return start + timedelta(milliseconds=duration_ms or 0)
+    except OverflowError:
+        return start

@@ -1,0 +1,137 @@
+"""Turns conversations into observations."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from gaitwatch._core.names import as_label
+from gaitwatch._core.run import Run, Turn
+from gaitwatch.vitals._conversations import IDLE, Conversation, Joiner
+from gaitwatch.vitals._detectors.messages import VERSION
+from gaitwatch.vitals._detectors.topics import topic_of
+from gaitwatch.vitals._exchange import Exchange, Moment, exchange_of
+from gaitwatch.vitals._observation import Observation
+from gaitwatch.vitals._reactions import Note, reactions_in
+from gaitwatch.vitals._resources import resources_of
+from gaitwatch.vitals._returns import Visit, as_of, returned_to, visit_of
+from gaitwatch.vitals._stated import Classifier, checked
+
+
+class Seen(NamedTuple):
+    observation: Observation
+    visit: Visit | None = None
+
+
+class Explained(NamedTuple):
+    """With what the person typed, which is for their own screen only."""
+
+    seen: Seen
+    place: str | None
+    texts: list[str]
+    notes: list[Note]
+
+
+@dataclass(frozen=True)
+class Observer:
+    now: datetime
+    # Whose conversations these are, where they do not say.
+    user: str | None = None
+    classifier: Classifier | None = None
+    # Told of a classifier's failure, which is otherwise raised.
+    on_fault: Callable[[Exception], None] | None = None
+
+    def reduce(self, run: Run) -> Exchange | None:
+        """None for a run that cannot be part of a conversation, as in Run JSON."""
+        has_content = run.turns is not None or (run.parent and any(c.content for c in run.calls))
+        return exchange_of(run, replies=self.classifier is not None) if has_content else None
+
+    def explain_all(self, runs: Iterable[Run]) -> Iterator[Explained]:
+        joiner = Joiner()
+        for exchange in filter(None, map(self.reduce, runs)):
+            yield from map(self.explain, joiner.add(exchange))
+        yield from map(self.explain, joiner.finish())
+
+    def explain(
+        self, conversation: Conversation, stated: Mapping[str, Any] | None = None
+    ) -> Explained:
+        moments, exchanges = conversation.moments, conversation.exchanges
+        texts = [moment.text for moment in moments if moment.kind == "human"]
+        is_over = conversation.is_over or not conversation.end or self.now - conversation.end > IDLE
+        reactions = reactions_in(moments, is_resumed=conversation.is_resumed, is_over=is_over)
+        tools = [tool for each in (*exchanges, *conversation.delegated) for tool in each.tools]
+        topic = topic_of(texts, tools)
+        observation = Observation(
+            id=exchanges[0].key,
+            detector=self._detector,
+            agent=next((each.agent for each in exchanges if each.agent), None),
+            human_turns=len(texts),
+            abandonment=reactions.abandonment,
+            gratitude=reactions.gratitude,
+            frustration=reactions.frustration,
+            revisions=reactions.revisions,
+            category=topic.category,
+            tags=topic.tags,
+            complexity=topic.complexity,
+            expertise=topic.expertise,
+            **resources_of(conversation, moments),
+        )
+        values = self._classify(moments) | dict(stated or {})
+        user = next((each.user for each in exchanges if each.user), self.user)
+        visit = visit_of(observation, user, texts, reactions.recurrence)
+        if visit is not None:
+            visit.is_stated = "follow_up" in values
+            values.setdefault("follow_up", False)
+        notes = [*reactions.notes, *(Note(0, cue.rule, cue.words) for cue in topic.cues)]
+        seen = Seen(replace(observation, **values), visit)
+        return Explained(seen, exchanges[0].place, texts, notes)
+
+    def _classify(self, moments: Iterable[Moment]) -> dict[str, Any]:
+        if self.classifier is None:
+            return {}
+        said = [Turn(m.kind, m.text, m.at) for m in moments if m.kind in ("human", "agent")]
+        try:
+            return checked(self.classifier(said))
+        except Exception as error:
+            if self.on_fault is None:
+                raise
+            self.on_fault(error)
+            # The rules' answers must not pass for the classifier's.
+            return dict.fromkeys(("abandonment", "gratitude", "frustration", "revisions"))
+
+    @property
+    def _detector(self) -> str:
+        if self.classifier is None:
+            return VERSION
+        name = getattr(self.classifier, "__name__", type(self.classifier).__name__)
+        return f"{VERSION}+{as_label(getattr(self.classifier, 'version', name)) or 'classifier'}"
+
+
+def settle(seen: Iterable[Seen], now: datetime) -> list[Observation]:
+    """The observations with their returns, oldest first."""
+    given = list({one.observation.id: one for one in seen}.values())
+    returned = returned_to(one.visit for one in given if one.visit)
+    found = [
+        as_of(replace(one, follow_up=True) if one.id in returned else one, now) for one, _ in given
+    ]
+    return sorted(found, key=lambda one: one.ended_at.timestamp() if one.ended_at else 0)
+
+
+def observe(
+    runs: Iterable[Run],
+    *,
+    user: str | None = None,
+    classifier: Classifier | None = None,
+    now: datetime | None = None,
+) -> list[Observation]:
+    """One observation for each conversation in `runs`, oldest first.
+
+    Read the runs with `gaitwatch.read(source, content=True)`. `user` says that all of them are one
+    person's. What `classifier` returns for a conversation's turns replaces the detectors' answers.
+    """
+    observer = Observer(
+        (now or datetime.now(UTC)).astimezone(UTC), user=user, classifier=classifier
+    )
+    return settle((one.seen for one in observer.explain_all(runs)), observer.now)

@@ -1,0 +1,98 @@
+"""What one conversation took: time, tokens, calls and money."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any, TypeVar
+
+from gaitwatch._core.times import elapsed_ms
+from gaitwatch.vitals._conversations import Conversation
+from gaitwatch.vitals._exchange import Exchange, Moment
+from gaitwatch.vitals._prices import price
+
+N = TypeVar("N", int, float)
+
+# A person who takes longer than this to answer has turned to something else.
+_LONGEST_GAP_S = 300.0
+
+
+def resources_of(conversation: Conversation, moments: Sequence[Moment]) -> dict[str, Any]:
+    """By the fields of an observation."""
+    work = [each for each in (*conversation.exchanges, *conversation.delegated) if each.has_work]
+    wall_s = _wall_s(conversation, moments)
+    model, provider = _main_model(work)
+    cost = _total(map(_cost, work))
+    return {
+        "started_at": conversation.start,
+        "ended_at": conversation.end,
+        "wall_time_s": wall_s,
+        "duration_s": None if wall_s is None else _engaged_s(conversation, wall_s),
+        "first_response_ms": _first_response_ms(moments),
+        "tokens": _total(each.tokens for each in work),
+        "llm_calls": _total(each.llm_calls for each in work),
+        "tool_calls": _total(each.tool_calls for each in work),
+        "cost_usd": None if cost is None else round(cost, 8),
+        "model": model,
+        "provider": provider,
+    }
+
+
+def _total(parts: Iterable[N | None]) -> N | None:
+    """A sum over some of the parts would pass for a saving."""
+    given = list(parts)
+    known = [part for part in given if part is not None]
+    return sum(known[1:], known[0]) if given and len(known) == len(given) else None
+
+
+def _cost(exchange: Exchange) -> float | None:
+    if exchange.cost_usd is not None:
+        return exchange.cost_usd
+    return _total(price(usage, exchange.start) for usage in exchange.usage)
+
+
+def _main_model(work: list[Exchange]) -> tuple[str | None, str | None]:
+    """The one that wrote the most, or where that is unknown the one that was called most."""
+    named = [usage for exchange in work for usage in exchange.usage if usage.model]
+    has_tokens = all(usage.output_tokens is not None for usage in named)
+    weights: Counter[tuple[str | None, str | None]] = Counter()
+    for usage in named:
+        weights[usage.model, usage.provider] += (has_tokens and usage.output_tokens) or usage.calls
+    return weights.most_common(1)[0][0] if weights else (None, None)
+
+
+def _wall_s(conversation: Conversation, moments: Sequence[Moment]) -> float | None:
+    last = conversation.exchanges[-1]
+    if len(conversation.exchanges) == 1 and last.start is None:
+        return None if last.duration_ms is None else last.duration_ms / 1000
+    # A record's one timestamp says when it began, and not that it took no time.
+    has_end = last.duration_ms is not None or all(moment.at for moment in moments)
+    is_whole = has_end and all(exchange.start for exchange in conversation.exchanges)
+    elapsed = elapsed_ms(conversation.start, conversation.end)
+    return elapsed / 1000 if is_whole and elapsed else None
+
+
+def _engaged_s(conversation: Conversation, wall_s: float) -> float | None:
+    """The wall time, with each wait for the person cut to five minutes."""
+    away = 0.0
+    latest: datetime | None = None
+    for exchange in conversation.exchanges:
+        for number, moment in enumerate(exchange.moments):
+            at = moment.at or (None if number else exchange.start)
+            if moment.kind == "human" and at and latest:
+                away += max(0.0, (at - latest).total_seconds() - _LONGEST_GAP_S)
+            elif moment.kind == "human" and number and not at and wall_s > _LONGEST_GAP_S:
+                return None
+            latest = max(filter(None, (latest, at)), default=None)
+        latest = max(filter(None, (latest, exchange.end)), default=None)
+    return round(max(0.0, wall_s - away), 3)
+
+
+def _first_response_ms(moments: Sequence[Moment]) -> float | None:
+    asked = None
+    for moment in moments:
+        if moment.kind == "human":
+            asked = moment
+        elif asked and moment.kind not in ("rejection", "handover"):
+            # Some logs give a whole exchange one time, which says nothing of the wait.
+            return (elapsed_ms(asked.at, moment.at) or None) if moment.kind == "agent" else None
+    return None
