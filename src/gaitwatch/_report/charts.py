@@ -27,6 +27,16 @@ class Whisker(NamedTuple):
     high: float
 
 
+class Mark(NamedTuple):
+    """A value and its interval in a series, measured from the top left."""
+
+    place: int
+    x: float
+    y: float
+    top: float
+    bottom: float
+
+
 class Bin(NamedTuple):
     """The share of each side's runs with a value from `low` to `high`, both included."""
 
@@ -89,6 +99,17 @@ def whisker(change: float, low: float, high: float) -> Whisker:
     """A change and its interval on an axis with zero in the middle."""
     reach = max(abs(change), abs(low), abs(high)) or 1
     return Whisker(*(round(50 + 47 * x / reach, 2) for x in (0, low, change, high)))
+
+
+def series(points: Sequence[tuple[float, float, float] | None]) -> list[Mark]:
+    """Points of (value, low, high) in even steps, on an axis from zero. None leaves a gap."""
+    full = max((point[2] for point in points if point), default=0) or 1
+    marks = []
+    for place, point in enumerate(points):
+        if point:
+            y, bottom, top = (round(92 - 84 * level / full, 2) for level in point)
+            marks.append(Mark(place, round(100 * (place + 0.5) / len(points), 2), y, top, bottom))
+    return marks
 
 
 def histogram(counts: Counts) -> Histogram | None:

@@ -1,0 +1,62 @@
+"""`gaitwatch vitals audit`."""
+
+import math
+import shlex
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gaitwatch._cli import console, options
+from gaitwatch._cli.console import Exit
+from gaitwatch._cli.vitals.group import vitals
+from gaitwatch._core.errors import InputError
+
+_EXITS = {
+    "passed": Exit.FINE,
+    "under_reporting": Exit.DRIFT,
+    "no_self_report": Exit.NOT_ENOUGH_DATA,
+}
+
+
+@vitals.command()
+def audit(
+    command: Annotated[
+        list[str],
+        typer.Argument(metavar="-- COMMAND...", help="What starts the agent: -- python agent.py"),
+    ],
+    scripts: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Your own conversations, in YAML or JSON.")
+    ] = None,
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", help="How long to wait for each reply.")
+    ] = 60,
+    form: options.PlainFormat = options.TextOrJson.text,
+) -> None:
+    """Play conversations with known outcomes, and check what the agent reports of them.
+
+    The agent reads a line for each human turn and answers with a line. When its input closes, it
+    prints its values, such as {"frustration": true}, or writes them to the store that
+    $GAITWATCH_STORE names. Only under-reporting fails.
+    """
+    from gaitwatch._pipeline import auditing
+    from gaitwatch._report.vitals_text import render_audit
+    from gaitwatch.vitals._audit.scripts import read_scripts
+
+    if not 0 < timeout < math.inf:
+        raise InputError("--timeout must be a number of seconds above 0.")
+    result = auditing.audit(_words(command), read_scripts(scripts), timeout)
+    is_json = form == options.TextOrJson.json
+    console.write(console.as_json(result) if is_json else render_audit(result))
+    raise typer.Exit(_EXITS[result.verdict])
+
+
+def _words(command: list[str]) -> list[str]:
+    """A command may also come as one quoted word."""
+    if len(command) > 1 or shutil.which(command[0]):
+        return command
+    try:
+        return shlex.split(command[0]) or command
+    except ValueError:
+        raise InputError(f"the command has a quote that is not closed: {command[0]}") from None

@@ -1,0 +1,44 @@
+"""The templates that every page is made from."""
+
+import re
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from gaitwatch import __version__
+from gaitwatch._core.names import printable
+from gaitwatch._core.wording import count
+from gaitwatch._report import charts, figures, vitals_figures
+
+_JOINT = re.compile(r"(?<=[._/])(?=\w)")
+
+
+def render_page(template: str, **context: object) -> str:
+    return _templates().get_template(template).render(context)
+
+
+@cache
+def _templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("gaitwatch._report"),
+        autoescape=True,
+        finalize=_spell_out_controls,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.globals.update(
+        charts=charts,
+        figures=figures,
+        vitals_figures=vitals_figures,
+        count=count,
+        version=__version__,
+    )
+    environment.filters["split_at_joints"] = _JOINT.split
+    return environment
+
+
+def _spell_out_controls(value: object) -> object:
+    # What a macro returns is markup, and has been through here already.
+    return printable(value) if isinstance(value, str) and not hasattr(value, "__html__") else value

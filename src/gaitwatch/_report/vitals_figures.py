@@ -1,0 +1,180 @@
+"""How every view of a diagnosis writes its numbers and lists."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from gaitwatch._core.wording import count, most_common
+from gaitwatch._report.figures import number, percent
+from gaitwatch.vitals._catalogue import BY_NAME
+from gaitwatch.vitals._diagnosis.result import Claim, Diagnosis, Estimate, Period, Reading
+
+NOT_RANKED = "Agents are in name order. Each is held against itself, never against another."
+CONTEXT = "(medians against the other sessions; harder work takes more)"
+
+# From this share on, a report says why a vital is unknown.
+_MUCH_UNKNOWN = 0.25
+_LANGUAGE = "needs a person's reply in a supported language, or a value that the host states"
+_TIMES = "needs a source with the time of each message"
+_STEPS = "needs a source that records the agent's steps"
+_NEEDS = {
+    "abandonment": "needs a clear ending or a stated one; silence is neither",
+    "gratitude": _LANGUAGE,
+    "frustration": _LANGUAGE,
+    "follow_up": "needs to know the person (--user, or user= in code) and 48 h to pass",
+    "revisions": _LANGUAGE,
+    "duration_s": _TIMES,
+    "tokens": "needs a source that records token use",
+    "cost_usd": "needs a cost in the source, or tokens of a known model and the prices extra",
+    "first_response_ms": _TIMES,
+    "wall_time_s": _TIMES,
+    "llm_calls": _STEPS,
+    "tool_calls": _STEPS,
+}
+
+
+def title(vital: str) -> str:
+    return BY_NAME[vital].title
+
+
+def value(vital: str, level: float) -> str:
+    match BY_NAME[vital].unit:
+        case "rate":
+            return percent(level)
+        case "usd":
+            return f"${level:,.2f}" if level >= 0.1 else f"${number(level)}"
+        case "s":
+            return _duration(level)
+        case "ms":
+            return _duration(level / 1000)
+    for size, suffix in ((1e6, "M"), (1e3, "k")):
+        if level >= size:
+            return _short(level / size) + suffix
+    return number(level)
+
+
+def _duration(seconds: float) -> str:
+    for least, size, unit in ((5400, 3600, "h"), (90, 60, "min"), (1, 1, "s")):
+        if seconds >= least:
+            return f"{_short(seconds / size)} {unit}"
+    return f"{seconds * 1000:.0f} ms" if seconds else "0 s"
+
+
+def _short(level: float) -> str:
+    return number(round(level, 1 if level < 10 else 0))
+
+
+def interval(vital: str, estimate: Estimate) -> str:
+    bounds = estimate.interval
+    return f"[{value(vital, bounds[0])}, {value(vital, bounds[1])}]" if bounds else ""
+
+
+def movement(reading: Reading) -> str:
+    """Such as "12% → 31%"."""
+    sides = [side for side in (reading.baseline, reading.recent) if side]
+    return " → ".join(value(reading.vital, side.value) for side in sides) * (len(sides) == 2)
+
+
+def points(reading: Reading) -> list[tuple[float, float, float] | None]:
+    """The trend, for a chart."""
+    return [e and (e.value, *(e.interval or (e.value, e.value))) for e in reading.trend]
+
+
+def evidence(claim: Claim) -> str:
+    """Such as "58% of 24 sessions, against 12% of 200 others"."""
+    inside, others = claim.inside, claim.others
+    levels, kind = (inside.value, others.value), ""
+    if not BY_NAME[claim.vital].is_rate:
+        kind = "median "
+        # Counts that are mostly 0 can differ while their medians do not.
+        if value(claim.vital, inside.value) == value(claim.vital, others.value):
+            levels, kind = (inside.mean, others.mean), "mean "
+    own, other = (value(claim.vital, level) for level in levels)
+    rest = "earlier" if claim.dimension == "time" else "others"
+    return f"{kind}{own} of {inside.known:,} sessions, against {other} of {others.known:,} {rest}"
+
+
+def certainty(claim: Claim) -> str:
+    chance = "p < 0.001" if claim.p_value < 0.001 else f"p = {claim.p_value:.3f}"
+    return f"{claim.sigma:+.1f} σ, {chance}"
+
+
+def findings(diagnosis: Diagnosis) -> list[Claim]:
+    return [claim for claim in diagnosis.claims if claim.verdict != "context"]
+
+
+def context(diagnosis: Diagnosis) -> list[tuple[str, str]]:
+    """Differences in time and resources: a heading for each slice, and what differs in it."""
+    by_slice = defaultdict(list)
+    for claim in diagnosis.claims:
+        if claim.verdict == "context":
+            by_slice[claim.dimension, claim.name].append(claim)
+    return [
+        ("recent sessions" if dimension == "time" else f"{dimension} {name}", _levels(own))
+        for (dimension, name), own in by_slice.items()
+    ]
+
+
+def _levels(claims: Sequence[Claim]) -> str:
+    def pair(claim: Claim) -> str:
+        own, other = (value(claim.vital, side.value) for side in (claim.inside, claim.others))
+        if own == other:
+            return f"{title(claim.vital)} {'higher' if claim.sigma > 0 else 'lower'}"
+        return f"{title(claim.vital)} {own} against {other}"
+
+    return ", ".join(map(pair, sorted(claims, key=lambda claim: list(BY_NAME).index(claim.vital))))
+
+
+def span(period: Period) -> str:
+    form = "%Y-%m-%d %H:%M" if (period.end - period.start).days < 2 else "%Y-%m-%d"
+    start, end = (time.strftime(form) for time in (period.start, period.end))
+    return start if start == end else f"{start} to {end.removeprefix(start[:11])}"
+
+
+def scope(diagnosis: Diagnosis) -> str:
+    when = f", {span(diagnosis.span)} UTC" if diagnosis.span else ""
+    return f"{count(diagnosis.sessions, 'session')}{when}, judged by {diagnosis.detector}"
+
+
+def composite(diagnosis: Diagnosis) -> str:
+    own = diagnosis.composite
+    if own.score is None or own.interval is None:
+        return f"none, as {own.withheld}."
+    weights = "default" if own.weights == "default" else "the operator's"
+    return (
+        f"{own.score:+} [{own.interval[0]:+}, {own.interval[1]:+}] out of ±100, where 0 is its own "
+        f"baseline and more is better. From {', '.join(map(title, own.inputs))}; {weights} weights."
+    )
+
+
+def baseline(diagnosis: Diagnosis) -> str | None:
+    if not (diagnosis.baseline and diagnosis.recent):
+        return None
+    return (
+        f"{diagnosis.baseline.sessions:,} sessions ({span(diagnosis.baseline)}), "
+        f"against {diagnosis.recent.sessions:,} recent ones."
+    )
+
+
+def mix(diagnosis: Diagnosis, most: int) -> Iterator[tuple[str, str]]:
+    """Each dimension, and its largest slices."""
+    sizes: dict[str, dict[str, int]] = defaultdict(dict)
+    for one in diagnosis.slices:
+        sizes[one.dimension][one.name] = one.sessions
+    for dimension, own in sizes.items():
+        yield dimension, most_common(own, most)
+
+
+def unknowns(diagnosis: Diagnosis) -> list[tuple[str, str]]:
+    """The vitals that are often unknown, and what would make them known."""
+    by_need = defaultdict(list)
+    for reading in diagnosis.vitals:
+        if reading.unknown_share >= _MUCH_UNKNOWN:
+            by_need[_NEEDS[reading.vital]].append(title(reading.vital) + _could_be(reading))
+    return [(", ".join(titles), f"{need}.") for need, titles in by_need.items()]
+
+
+def _could_be(reading: Reading) -> str:
+    """What the unknown sessions leave open."""
+    if not (reading.estimate and reading.bounds):
+        return ""
+    return f" (could be {percent(reading.bounds[0])} to {percent(reading.bounds[1])})"

@@ -1,0 +1,138 @@
+"""Diagnoses and audits for the terminal: the answer first, on one screen."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from gaitwatch._core.wording import most_common
+from gaitwatch._report import vitals_figures as figures
+from gaitwatch._report.figures import percent
+from gaitwatch._report.terminal import styled, wrap
+from gaitwatch.vitals._audit.judging import Audit
+from gaitwatch.vitals._catalogue import BY_NAME
+from gaitwatch.vitals._diagnosis.result import Diagnosis, Reading
+
+_FINDINGS = 4
+_CONTEXTS = 2
+_SLICES = 3
+_STYLES = {"weakness": "high", "worse": "high", "strength": "low", "better": "low"}
+_HEADINGS = ("", "rate or median", "95% interval", "p90", "baseline → recent", "unknown")
+_MISMATCHES = {
+    "under_reported": ("UNDER", "high"),
+    "withheld": ("WITHHELD", "high"),
+    "over_reported": ("NOTED", "low"),
+}
+
+
+def render(diagnoses: Sequence[Diagnosis], *, everything: bool = False) -> str:
+    blocks = [list(_diagnosis(diagnosis, everything)) for diagnosis in diagnoses]
+    if len(diagnoses) > 1:
+        answers = [line for one in diagnoses for line in wrap(_headline(one), hanging=2)]
+        blocks.insert(0, [*answers, styled(figures.NOT_RANKED, "dim")])
+    return "\n\n".join("\n".join(block) for block in blocks) + "\n"
+
+
+def _headline(diagnosis: Diagnosis) -> str:
+    return f"{diagnosis.agent}: {diagnosis.summary}" if diagnosis.agent else diagnosis.summary
+
+
+def _diagnosis(diagnosis: Diagnosis, everything: bool) -> Iterator[str]:
+    yield from (styled(line, "bold") for line in wrap(_headline(diagnosis)))
+    yield from (styled(line, "dim") for line in wrap(figures.scope(diagnosis)))
+    for part in (_findings(diagnosis, everything), _table(diagnosis.vitals)):
+        if lines := list(part):
+            yield from ("", *lines)
+    yield ""
+    yield from _remarks(diagnosis, everything)
+
+
+def _findings(diagnosis: Diagnosis, everything: bool) -> Iterator[str]:
+    for flag in diagnosis.flags:
+        yield from _badged("FLAG", "medium", flag)
+    findings = figures.findings(diagnosis)
+    for claim in findings if everything else findings[:_FINDINGS]:
+        yield from _badged(claim.verdict.upper(), _STYLES[claim.verdict], claim.summary)
+        yield from wrap(f"{figures.evidence(claim)} ({figures.certainty(claim)})", 12)
+    if not everything and len(findings) > _FINDINGS:
+        yield f"... and {len(findings) - _FINDINGS} more. --all shows every finding."
+
+
+def _badged(word: str, style: str, text: str) -> list[str]:
+    first, *rest = wrap(text, 10)
+    return [styled(word, style) + first[len(word) :], *rest]
+
+
+def _table(readings: Sequence[Reading]) -> Iterator[str]:
+    rows = [_row(reading) for reading in readings]
+    columns = [
+        (heading, *cells)
+        for heading, *cells in zip(_HEADINGS, *rows, strict=True)
+        if any(cells)  # Few sessions have no p90 and no baseline.
+    ]
+    widths = [max(map(len, column)) for column in columns]
+    for number, row in enumerate(zip(*columns, strict=True)):
+        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        yield line.rstrip() if number else styled(line.rstrip(), "dim")
+
+
+def _row(reading: Reading) -> tuple[str, ...]:
+    vital, estimate = reading.vital, reading.estimate
+    if estimate is None:
+        return figures.title(vital), "unknown", "", "", "", "100%"
+    level = figures.value(vital, estimate.value)
+    return (
+        figures.title(vital),
+        f"{level} of {estimate.known:,}" if BY_NAME[vital].is_rate else level,
+        figures.interval(vital, estimate),
+        "" if reading.p90 is None else figures.value(vital, reading.p90),
+        figures.movement(reading),
+        percent(reading.unknown_share),
+    )
+
+
+def _remarks(diagnosis: Diagnosis, everything: bool) -> Iterator[str]:
+    if baseline := figures.baseline(diagnosis):
+        yield from wrap(f"Baseline: {baseline}", hanging=2)
+    yield from wrap(f"Composite: {figures.composite(diagnosis)}", hanging=2)
+    if contexts := figures.context(diagnosis):
+        yield f"Context, not faults {figures.CONTEXT}:"
+        for heading, text in contexts if everything else contexts[:_CONTEXTS]:
+            yield from wrap(f"{heading}: {text}", 2, 2)
+        if not everything and len(contexts) > _CONTEXTS:
+            yield f"  ... and {len(contexts) - _CONTEXTS} more, with --all."
+    most = len(diagnosis.slices) if everything else _SLICES
+    mix = "; ".join(f"{name} {sizes}" for name, sizes in figures.mix(diagnosis, most))
+    if mix and (everything or not diagnosis.claims):
+        yield from wrap(f"Sessions by {mix}.", hanging=2)
+    if unknowns := figures.unknowns(diagnosis):
+        yield "Often unknown:"
+        for titles, need in unknowns:
+            yield from wrap(f"{titles}: {need}", 2, 2)
+    for note in diagnosis.notes:
+        yield from wrap(note, hanging=2)
+
+
+def render_audit(audit: Audit) -> str:
+    lines = [styled(line, "bold") for line in wrap(audit.summary)]
+    if audit.verdict == "no_self_report":
+        advice = "It can print its values as JSON, or write to $GAITWATCH_STORE"
+        return "\n".join([*lines, f"{advice}: see docs/vitals-method.md.\n"])
+    lines.append("")
+    for verdict, (word, style) in _MISMATCHES.items():
+        for check in (check for check in audit.checks if check.verdict == verdict):
+            was, said = (_answer(check.vital, value) for value in (check.expected, check.reported))
+            text = f'{check.vital} in "{check.conversation}": was {was}, reported {said}'
+            lines += _badged(word, style, text)
+    verdicts = {check.verdict for check in audit.checks}
+    if "withheld" in verdicts:
+        lines.append("Withheld: reported whenever the news was good, and never when it was bad.")
+    if "over_reported" in verdicts:
+        lines.append("Noted: worse than the truth, which never fails an audit.")
+    if unknown := [check.vital for check in audit.checks if check.verdict == "unknown"]:
+        lines += wrap(f"Left unknown, which is allowed: {most_common(Counter(unknown))}.")
+    return "\n".join(lines).rstrip("\n") + "\n"
+
+
+def _answer(vital: str, value: int | None) -> str:
+    if value is None:
+        return "unknown"
+    return ("no", "yes")[value] if BY_NAME[vital].is_rate else str(value)

@@ -1,0 +1,1 @@
+"""The mystery shopper (I5): conversations with known outcomes, and the judging of reports."""

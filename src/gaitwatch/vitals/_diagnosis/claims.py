@@ -1,0 +1,121 @@
+"""Which differences may be claimed: those with the quorum (I4) that outlast the correction."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from gaitwatch.vitals._catalogue import VITALS, Vital
+from gaitwatch.vitals._diagnosis.result import Claim, Dimension, Verdict
+from gaitwatch.vitals._diagnosis.sample import LEAST_SIGMA, QUORUM, Floats, Mask, Sample, estimate
+from gaitwatch.vitals._diagnosis.significance import Ranking, corrected
+
+ALPHA = 0.05
+# Each family is corrected apart, with its share of ALPHA. Kinds of work always differ in tokens,
+# and in one family those many true findings would lower the bar for false weaknesses. What
+# is left over is a margin for the rank test, which is approximate.
+_SHARES = {"service": 0.4, "time": 0.2, "context": 0.1}
+_ORDER: tuple[Verdict, ...] = ("weakness", "worse", "strength", "better", "context")
+_PLACES = {
+    "category": "in {} sessions",
+    "complexity": "in {} tasks",
+    "tag": "in sessions tagged {}",
+    "model": "with {}",
+}
+
+
+class Group(NamedTuple):
+    dimension: Dimension | Literal["time"]
+    name: str
+    members: Mask
+
+
+class Difference(NamedTuple):
+    group: Group
+    vital: Vital
+    values: Floats
+    inside: Mask
+    sigma: float
+    p_value: float
+
+    @property
+    def is_of_service(self) -> bool:
+        """The other vitals are context: harder work takes more time and tokens."""
+        return self.vital.kind == "service" and self.vital.better != 0
+
+    @property
+    def family(self) -> str:
+        if self.group.dimension == "time":
+            return "time"
+        return "service" if self.is_of_service else "context"
+
+    @property
+    def harm(self) -> float:
+        return self.sigma * (-self.vital.better or 1)
+
+
+def differences(sample: Sample, groups: Sequence[Group]) -> Iterator[Difference]:
+    """Each group against the rest of the sample, on each vital that has the quorum."""
+    for vital in VITALS:
+        column = sample.columns[vital.name]
+        known = np.isfinite(column)
+        values = column[known]
+        if len(values) < 2 * QUORUM or not (ranking := Ranking(values)).varies:
+            continue
+        # Groups that part the sessions alike, as two models do, are one test: the worse side's.
+        splits: dict[bytes, Difference] = {}
+        for group in groups:
+            inside = group.members[known]
+            if QUORUM <= np.count_nonzero(inside) <= len(values) - QUORUM:
+                found = Difference(group, vital, values, inside, *ranking.test(inside))
+                split = np.packbits(inside ^ inside[0]).tobytes()
+                if split not in splits or found.harm > splits[split].harm:
+                    splits[split] = found
+        yield from splits.values()
+
+
+def claims(tested: Sequence[Difference], agents: int) -> list[Claim]:
+    """The worst first. The `agents` of one report share its chance of a false claim."""
+    families = defaultdict(list)
+    for difference in tested:
+        families[difference.family].append(difference)
+    made = []
+    for family, own in families.items():
+        for one, adjusted in zip(own, corrected([one.p_value for one in own]), strict=True):
+            p_value = adjusted * agents / _SHARES[family]
+            if p_value <= ALPHA and abs(one.sigma) >= LEAST_SIGMA:
+                made.append(_claim(one, p_value))
+    # What changed over time or with the model says more than that large tasks cost more.
+    return sorted(
+        made,
+        key=lambda claim: (
+            _ORDER.index(claim.verdict),
+            claim.verdict == "context" and (claim.dimension != "time", claim.dimension != "model"),
+            -abs(claim.sigma),
+        ),
+    )
+
+
+def _claim(difference: Difference, p_value: float) -> Claim:
+    group, vital, values, inside, sigma, _ = difference
+    moved = "higher" if sigma > 0 else "lower"
+    verdict: Verdict
+    if group.dimension == "time":
+        verdict = "worse" if difference.harm > 0 else "better"
+        place = "than in the baseline"
+    else:
+        verdict = "weakness" if difference.harm > 0 else "strength"
+        place = _PLACES[group.dimension].format(group.name)
+    is_plural = vital.unit == "count" or vital.name == "follow_up"
+    return Claim(
+        verdict=verdict if difference.is_of_service else "context",
+        dimension=group.dimension,
+        name=group.name,
+        vital=vital.name,
+        summary=f"{vital.title} {'are' if is_plural else 'is'} {moved} {place}",
+        inside=estimate(vital, values[inside]),
+        others=estimate(vital, values[~inside]),
+        sigma=round(sigma, 2),
+        p_value=p_value,
+    )

@@ -1,0 +1,214 @@
+"""From observations to a diagnosis of each agent. No agent is held against another (I1, I2)."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+
+import numpy as np
+
+from gaitwatch._core.wording import count, most_common
+from gaitwatch.vitals._catalogue import VITALS, Vital
+from gaitwatch.vitals._diagnosis import timeline
+from gaitwatch.vitals._diagnosis.claims import Group, claims, differences
+from gaitwatch.vitals._diagnosis.composite import composite, with_defaults
+from gaitwatch.vitals._diagnosis.result import Claim, Diagnosis, Dimension, Reading, Slice
+from gaitwatch.vitals._diagnosis.sample import QUORUM, Mask, Sample
+from gaitwatch.vitals._observation import Observation, of_latest_detector
+
+_DIMENSIONS: tuple[Dimension, ...] = ("model", "category", "complexity", "tag")
+_LEAST_SHIFT = 0.2
+_OPENINGS = {
+    "weakness": "Weakness found",
+    "worse": "Service got worse",
+    "strength": "No weakness found, and a strength",
+    "better": "No weakness found, and service got better",
+}
+
+
+def diagnose(
+    observations: Iterable[Observation],
+    *,
+    weights: Mapping[str, float] | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+) -> list[Diagnosis]:
+    """One diagnosis for each agent with sessions that ended in [since, until), in name order.
+
+    Sessions before `since` are the baseline. `weights` replace the composite's defaults, by a
+    vital's name. The fields are those of `gaitwatch vitals report --format json`.
+    """
+    chosen = with_defaults(weights or {})
+    by_agent = defaultdict(list)
+    for one in observations:
+        if until is None or (_end(one) or 0) < _seconds(until):
+            by_agent[one.agent].append(one)
+    names = sorted(by_agent, key=lambda name: ((name or "").casefold(), name or ""))
+    agents = [_Agent(by_agent[name], since, is_timed=bool(since or until)) for name in names]
+    sharing = sum(bool(agent.tested) for agent in agents)
+    return [agent.diagnosis(chosen, sharing) for agent in agents if len(agent.shown)]
+
+
+class _Agent:
+    def __init__(self, given: list[Observation], since: datetime | None, is_timed: bool) -> None:
+        usable = [one for one in given if not is_timed or _end(one) is not None]
+        self._kept = of_latest_detector(usable)
+        self._untimed = len(given) - len(usable)
+        self._detectors = Counter(one.detector for one in usable)
+        self._all = Sample.of(self._kept)
+        before = self._all.ends < (_seconds(since) if since else -np.inf)
+        self.shown = self._all.where(~before)
+        self._slices = _slices([o for o, old in zip(self._kept, before, strict=True) if not old])
+        groups = [Group(*key, members) for key, members in self._slices.items()]
+        self.tested = list(differences(self.shown, groups))
+        self._sides: tuple[Sample, Sample] | None = None
+        charted = ~before
+        self._history = history = timeline.history(self._all, before, ~before)
+        if history:
+            self._sides = self._all.where(history.baseline), self._all.where(history.recent)
+            charted = history.baseline | history.recent
+            recent = Group("time", "recent", history.recent[charted])
+            self.tested += differences(self._all.where(charted), [recent])
+        self._periods = [self._all.where(part) for part in timeline.periods(self._all, charted)]
+
+    def diagnosis(self, weights: Mapping[str, float], agents: int) -> Diagnosis:
+        made = claims(self.tested, agents)
+        flags = self._flags()
+        moved = {claim.verdict for claim in made if claim.dimension == "time"}
+        remarks = [
+            self._summary(made),
+            *["Time or resource use has changed."] * ("context" in moved),
+            *["Some figures are flagged."] * bool(flags),
+        ]
+        baseline, recent = map(timeline.period, self._sides) if self._sides else (None, None)
+        return Diagnosis(
+            agent=self._kept[0].agent,
+            summary=" ".join(remarks),
+            sessions=len(self.shown),
+            detector=self._kept[0].detector,
+            span=timeline.period(self.shown),
+            baseline=baseline,
+            recent=recent,
+            periods=list(filter(None, map(timeline.period, self._periods))),
+            vitals=[self._reading(vital) for vital in VITALS],
+            slices=[self._slice(*key, members) for key, members in self._slices.items()],
+            tested=len(self.tested),
+            is_judged=any(one.is_of_service for one in self.tested),
+            claims=made,
+            flags=flags,
+            composite=composite(self._sides, weights, is_flagged=bool(flags)),
+            notes=[*(self._mix_shift() if moved else ()), *self._notes(agents)],
+        )
+
+    def _reading(self, vital: Vital) -> Reading:
+        values, total = self.shown.known(vital), len(self.shown)
+        unknown = (total - len(values)) / total
+        least = float(values.sum()) / total
+        has_p90 = not vital.is_rate and len(values) >= QUORUM
+        baseline, recent = (s.estimate(vital) for s in self._sides) if self._sides else (None, None)
+        return Reading(
+            vital=vital.name,
+            estimate=self.shown.estimate(vital),
+            p90=float(np.quantile(values, 0.9)) if has_p90 else None,
+            unknown_share=unknown,
+            bounds=(least, min(1.0, least + unknown)) if vital.is_rate else None,
+            baseline=baseline,
+            recent=recent,
+            trend=[part.estimate(vital) for part in self._periods],
+        )
+
+    def _slice(self, dimension: Dimension, name: str, members: Mask) -> Slice:
+        own = self.shown.where(members)
+        found = {vital.name: own.estimate(vital) for vital in VITALS if len(own) >= QUORUM}
+        quorate = {vital: one for vital, one in found.items() if one and one.known >= QUORUM}
+        return Slice(dimension=dimension, name=name, sessions=len(own), estimates=quorate)
+
+    def _flags(self) -> list[str]:
+        sides = zip(("the baseline", "recent sessions"), self._sides or (), strict=False)
+        return self.shown.flags() or [
+            f"In {name}: {flag[0].lower()}{flag[1:]}"
+            for name, side in sides
+            for flag in side.flags()
+        ]
+
+    def _summary(self, made: Sequence[Claim]) -> str:
+        sessions = count(len(self.shown), "session")
+        if judged := [claim for claim in made if claim.verdict != "context"]:
+            more = f", and {count(len(judged) - 1, 'more finding')}" * (len(judged) > 1)
+            return f"{_OPENINGS[judged[0].verdict]}: {judged[0].summary}{more}."
+        tested = {one.group.dimension == "time" for one in self.tested if one.is_of_service}
+        if tested:
+            sought = ["weakness"] * (False in tested) + ["change in service"] * (True in tested)
+            return f"No {' or '.join(sought)} found in {sessions}."
+        if len(self.shown) < 2 * QUORUM:
+            return (
+                f"Too few sessions to judge: {len(self.shown)}, where a weakness or a trend needs "
+                f"{QUORUM} on each side."
+            )
+        return (
+            f"Service cannot be judged from these {sessions}: no service vital both varies and is "
+            f"known in {QUORUM} sessions on each side of a comparison."
+        )
+
+    def _mix_shift(self) -> Iterator[str]:
+        """A new model or other work can explain a trend."""
+        shifts = []
+        for (dimension, name), members in _slices(self._kept).items():
+            old, new = (float(members[side].mean()) for side in self._history or ())
+            if abs(new - old) >= _LEAST_SHIFT:
+                shifts.append((new - old, f"{dimension} {name} {old:.0%} → {new:.0%}"))
+        if shifts:
+            largest = ", ".join(text for _, text in sorted(shifts, reverse=True)[:2])
+            yield f"The mix of sessions changed too, which may be the cause: {largest}."
+
+    def _notes(self, agents: int) -> Iterator[str]:
+        others = self._detectors.copy()
+        del others[self._kept[0].detector]
+        if others:
+            yield (
+                f"Left out: {count(others.total(), 'session')} judged by another detector than "
+                f"{self._kept[0].detector}, the latest: {most_common(others, 3)}."
+            )
+        if self._untimed:
+            yield f"Left out: {count(self._untimed, 'session')} with no time, for the window."
+        if len(self.shown) < 2 * QUORUM:
+            return
+        if self._sides is None:
+            yield f"No trend: it needs {QUORUM} earlier and {QUORUM} later sessions with a time."
+        if all(one.group.dimension == "time" for one in self.tested):
+            yield (
+                "No weakness was sought: no model, category, complexity or tag has "
+                f"{QUORUM} sessions to hold against {QUORUM} others."
+            )
+        if self.tested and agents > 1:
+            yield f"The bar for a finding allows for {agents} agents; one alone has a lower bar."
+
+
+def _slices(observations: Sequence[Observation]) -> dict[tuple[Dimension, str], Mask]:
+    """By dimension and then by size, never by a vital. Expertise is no dimension."""
+    providers = defaultdict(set)
+    for one in observations:
+        if one.provider:
+            providers[one.model].add(one.provider)
+    rows: dict[tuple[Dimension, str], list[int]] = defaultdict(list)
+    for row, one in enumerate(observations):
+        model = one.model
+        if model and one.provider and len(providers[model]) > 1:
+            model = f"{model} ({one.provider})"
+        names = ([model], [one.category], [one.complexity], set(one.tags))
+        for dimension, own in zip(_DIMENSIONS, names, strict=True):
+            for name in filter(None, own):
+                rows[dimension, name].append(row)
+    masks = {}
+    for key in sorted(rows, key=lambda k: (_DIMENSIONS.index(k[0]), -len(rows[k]), k[1])):
+        masks[key] = np.zeros(len(observations), np.bool_)
+        masks[key][rows[key]] = True
+    return masks
+
+
+def _end(one: Observation) -> float | None:
+    time = one.ended_at or one.started_at
+    return time.timestamp() if time else None
+
+
+def _seconds(time: datetime) -> float:
+    return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()

@@ -1,0 +1,68 @@
+"""Observations as columns, and the estimates made of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gaitwatch._core.intervals import around_median, wilson
+from gaitwatch.vitals._catalogue import VITALS, Vital
+from gaitwatch.vitals._diagnosis import consistency
+from gaitwatch.vitals._diagnosis.result import Estimate
+from gaitwatch.vitals._observation import Observation
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+# The protocol's I4: the sessions that each side of a claim needs, and how far apart they must be.
+QUORUM = 10
+LEAST_SIGMA = 2
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A column for each vital and one of end times, with NaN for unknown."""
+
+    columns: dict[str, Floats]
+    ends: Floats
+
+    @classmethod
+    def of(cls, observations: Sequence[Observation]) -> Self:
+        columns = {
+            vital.name: np.array([getattr(one, vital.name) for one in observations], np.float64)
+            for vital in VITALS
+        }
+        times = (one.ended_at or one.started_at for one in observations)
+        return cls(columns, np.array([time and time.timestamp() for time in times], np.float64))
+
+    def __len__(self) -> int:
+        return len(self.ends)
+
+    def where(self, chosen: Mask) -> "Sample":
+        columns = {name: column[chosen] for name, column in self.columns.items()}
+        return Sample(columns, self.ends[chosen])
+
+    def known(self, vital: Vital) -> Floats:
+        column = self.columns[vital.name]
+        return column[np.isfinite(column)]
+
+    def estimate(self, vital: Vital) -> Estimate | None:
+        values = self.known(vital)
+        return estimate(vital, values) if len(values) else None
+
+    def flags(self) -> list[str]:
+        """A handful of sessions can look like anything, so only rates with a quorum count."""
+        rates = {vital.name: self.known(vital) for vital in VITALS if vital.is_rate}
+        quorate = {name: float(own.mean()) for name, own in rates.items() if len(own) >= QUORUM}
+        return consistency.flags(quorate, {})
+
+
+def estimate(vital: Vital, values: Floats) -> Estimate:
+    known, mean = len(values), float(values.mean())
+    if vital.is_rate:
+        return Estimate(mean, wilson(float(values.sum()), known), known, mean)
+    ordered = np.sort(values).tolist()
+    median = (ordered[known // 2] + ordered[(known - 1) // 2]) / 2
+    return Estimate(median, around_median(ordered), known, mean)

@@ -1,0 +1,100 @@
+"""Whether two groups of sessions differ by more than chance."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from gaitwatch.vitals._diagnosis.sample import LEAST_SIGMA, Floats, Mask
+
+_MOST_STEPS = 60
+
+
+class Ranking:
+    """One vital's values, ranked once for all the groups that are held against the rest."""
+
+    def __init__(self, values: Floats) -> None:
+        _, level, self._counts = np.unique(values, return_inverse=True, return_counts=True)
+        self._total = len(values)
+        ranks = np.cumsum(self._counts) - self._counts / 2 - self._total / 2
+        self._scores = ranks / (math.sqrt(self._counts @ ranks**2 / self._total) or 1)
+        self._level = level
+
+    @property
+    def varies(self) -> bool:
+        return len(self._counts) > 1
+
+    def test(self, inside: Mask) -> tuple[float, float]:
+        """The difference in standard errors, and its two-sided p-value."""
+        levels = self._level[inside]
+        size, score = len(levels), float(self._scores[levels].sum())
+        sigma = score / math.sqrt(size * (self._total - size) / (self._total - 1))
+        if len(self._counts) == 2:
+            tail = _exact_tail(int(levels.sum()), size, int(self._counts[1]), self._total)
+        elif abs(sigma) < LEAST_SIGMA:
+            tail = _normal_tail(abs(sigma))
+        else:
+            scores = self._scores * math.copysign(1, sigma)
+            tail = _saddlepoint_tail(abs(score), size, scores, self._counts.astype(np.float64))
+        return sigma, min(1.0, 2 * tail)
+
+
+def corrected(p_values: Sequence[float]) -> list[float]:
+    """Benjamini and Hochberg's adjustment."""
+    order = np.argsort(p_values)[::-1]
+    adjusted = np.empty(len(order))
+    scaled = np.array(p_values)[order] * len(order) / np.arange(len(order), 0, -1)
+    adjusted[order] = np.minimum.accumulate(scaled)
+    return [float(value) for value in adjusted]
+
+
+def _normal_tail(z: float) -> float:
+    return math.erfc(z / math.sqrt(2)) / 2
+
+
+def _exact_tail(hits: int, size: int, all_hits: int, total: int) -> float:
+    """The smaller tail of Fisher's test."""
+    fewest = max(0, size + all_hits - total)
+    k = np.arange(fewest, min(size, all_hits), dtype=np.float64)
+    ratios = (all_hits - k) * (size - k) / ((k + 1) * (total - all_hits - size + k + 1))
+    logs = np.concatenate([[0], np.cumsum(np.log(ratios))])
+    chances = np.exp(logs - logs.max())
+    at = hits - fewest
+    return float(min(chances[: at + 1].sum(), chances[at:].sum()) / chances.sum())
+
+
+def _saddlepoint_tail(score: float, size: int, scores: Floats, counts: Floats) -> float:
+    """The chance that `size` sessions drawn at random have scores that add up to `score` or more.
+
+    The normal curve is far too thin out here when most values are tied, as revisions are at 0,
+    and shuffling cannot reach the small p-values that many slices need. This is Skovgaard's
+    double saddlepoint approximation.
+    """
+    total = float(counts.sum())
+    share = size / total
+    # Half a step inward corrects for continuity, and keeps the most extreme sum solvable.
+    target = np.array([score - np.abs(np.diff(scores)).min() / 2, size])
+    design = np.stack([scores, np.ones_like(scores)])
+    odds = math.log(share / (1 - share))
+
+    def gain(tilt: Floats) -> float:
+        cumulant = counts @ np.logaddexp(0, odds + tilt @ design) + total * math.log1p(-share)
+        return float(tilt @ target - cumulant)
+
+    tilt, best = np.zeros(2), 0.0
+    for _ in range(_MOST_STEPS):
+        drawn = (1 + np.tanh((odds + tilt @ design) / 2)) / 2
+        curvature = (design * counts * drawn * (1 - drawn)) @ design.T + 1e-12 * np.eye(2)
+        step = np.linalg.solve(curvature, target - design @ (counts * drawn))
+        while (reached := gain(tilt + step)) < best and np.abs(step).max() > 1e-9:
+            step /= 2
+        if reached - best < 1e-9:
+            break
+        tilt, best = tilt + step, reached
+    root = math.sqrt(2 * best)
+    spread = tilt[0] * math.sqrt(max(np.linalg.det(curvature), 0) / (size * (1 - share)))
+    if root < 1 or spread <= 0:
+        return min(0.5, math.exp(-best))
+    # Chernoff's bound, over the chance of drawing `size`, holds where the approximation frays.
+    bound = math.exp(-best) * math.sqrt(8 * size * (1 - share))
+    return min(bound, _normal_tail(root + math.log(spread / root) / root))

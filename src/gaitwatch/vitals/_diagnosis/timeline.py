@@ -1,0 +1,51 @@
+"""Sessions along time: the agent's own baseline, and the periods of a trend."""
+
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import numpy as np
+
+from gaitwatch.vitals._diagnosis.result import Period
+from gaitwatch.vitals._diagnosis.sample import QUORUM, Mask, Sample
+
+_MOST_PERIODS = 8
+
+
+class History(NamedTuple):
+    baseline: Mask
+    recent: Mask
+
+
+def history(sample: Sample, before: Mask, shown: Mask) -> History | None:
+    """The window against all before it or, with too little there, its later against its earlier."""
+    if min(before.sum(), shown.sum()) >= QUORUM:
+        return History(before, shown)
+    halves = _cut(sample, shown, 2)
+    is_enough = len(halves) == 2 and min(half.sum() for half in halves) >= QUORUM
+    return History(*halves) if is_enough else None
+
+
+def periods(sample: Sample, chosen: Mask) -> list[Mask]:
+    """Stretches with about as many sessions each, so that each point is as sure as the next."""
+    timed = np.count_nonzero(chosen & np.isfinite(sample.ends))
+    parts = _cut(sample, chosen, min(_MOST_PERIODS, int(timed) // QUORUM))
+    return parts if len(parts) > 1 else []
+
+
+def period(sample: Sample) -> Period | None:
+    ends = sample.ends[np.isfinite(sample.ends)]
+    if not len(ends):
+        return None
+    start, end = (datetime.fromtimestamp(time, UTC) for time in (ends.min(), ends.max()))
+    return Period(start, end, len(ends))
+
+
+def _cut(sample: Sample, chosen: Mask, parts: int) -> list[Mask]:
+    """Sessions that ended at the same time stay together: their order means nothing."""
+    timed = chosen & np.isfinite(sample.ends)
+    ends = np.sort(sample.ends[timed])
+    if not len(ends) or parts < 2:
+        return []
+    cuts = ends[[len(ends) * n // parts for n in range(1, parts)]]
+    part = np.searchsorted(cuts, sample.ends, side="right")
+    return [timed & (part == n) for n in np.unique(part[timed])]
