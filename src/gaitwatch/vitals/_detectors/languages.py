@@ -16,8 +16,9 @@ _OTHER_SCRIPT = re.compile(
     "[\u0370-\u03ff]{3,}|[\u0400-\u1dff\u1f00-\u1fff]{2,}|[\u3131-\u318e\uac00-\ud7af]+"
 )
 _OTHER_LATIN = re.compile(
-    "(?<!\\w)[a-z]*[àâãäåæçèêëìîïðòôõöøùûýþßā-ž\u01a1\u01b0\u0219\u021b\u1ea0-\u1ef9]"
+    "(?<!\\w)[a-z]*[àâãäåæçèêëìîðòôõöøùûýþßā-ž\u01a1\u01b0\u0219\u021b\u1ea0-\u1ef9]"
 )
+_ENGLISH_SPELLING = re.compile(r"(?:ing|tions?|ed|ly|ize)\b|th|wh|sh")
 # So many plain words without one that is known are in no language that is listed.
 _LONGEST_TERSE = 7
 
@@ -52,13 +53,17 @@ def read(text: str) -> Reading:
 
 
 def common_words() -> frozenset[str]:
-    return frozenset(word for word, names in _speakers().items() if {"en", "es"} & set(names))
+    return frozenset(
+        word for word, names in _speakers().items() if {"en", "es", "borrowed"} & set(names)
+    )
 
 
 def _language(prose: str, words: list[str]) -> str | None:
     speakers = _speakers()
-    votes = Counter([name for word in set(words) for name in speakers.get(word, ())])
-    english, spanish = votes.pop("en", 0), votes.pop("es", 0)
+    listed = speakers.keys() & words
+    votes = Counter([name for word in listed for name in speakers[word]])
+    borrowed = votes.pop("borrowed", 0) / 2
+    english, spanish = votes.pop("en", 0) + borrowed, votes.pop("es", 0) + borrowed
     other = max(votes.values(), default=0)
     if not prose.isascii():
         known = max(english, spanish)
@@ -70,12 +75,15 @@ def _language(prose: str, words: list[str]) -> str | None:
             return "ja" if kana else "zh"
         other += len(_OTHER_LATIN.findall(prose))
         spanish += "¿" in prose or "¡" in prose
-    if other > max(english, spanish):
+    # One short word among others can be an abbreviation, as in "eu region".
+    is_clear = other > 1 or len(words) == 1 or any(len(word) > 3 for word in listed)
+    if other > max(english, spanish) and is_clear:
         return _UNSUPPORTED
     if english or spanish:
         return "es" if spanish > english else "en"
     plain = {word for word in prose.split() if word.isalpha() and word.islower()}
-    return _UNSUPPORTED if len(plain) > _LONGEST_TERSE else None
+    is_foreign = len(plain) > _LONGEST_TERSE and not _ENGLISH_SPELLING.search(prose)
+    return _UNSUPPORTED if is_foreign else None
 
 
 @cache

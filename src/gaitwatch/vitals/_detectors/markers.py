@@ -24,6 +24,7 @@ _ERROR = re.compile(
 # The end of an error's message, where the person's own words can follow on the same line.
 _AFTER_ERROR = re.compile(rf"[.?!;] |[`，。]| - | \(|[{HAN}\u3041-\u30ff]")
 _VARYING = re.compile(r"0x[0-9a-f]+|\b[0-9a-f-]{8,}\b|(?<![a-z_])\d+|(?<!\S)\S*[/\\]")
+_GENERIC = re.compile(r"exit (?:code|status)|command failed|something went wrong|build failed")
 _SIGNATURE_WORDS = 8
 _OWN_WORDS = re.compile(r" (?:again|still|when|whenever|after|since|today|any idea|please)\b.*")
 _URL = re.compile(r"https?://\S+|(?<![\w.+-])[\w.+-]+@[\w.-]+")
@@ -74,7 +75,7 @@ def error_signatures(text: str) -> Iterator[str]:
         message = _VARYING.sub(" ", fold(_AFTER_ERROR.split(match[4], maxsplit=1)[0]))
         words = re.findall(r"\w+", _OWN_WORDS.sub("", message))[:_SIGNATURE_WORDS]
         # "Error: failed" would join unrelated problems.
-        if len(words) >= (3 if kind == "error" else 1):
+        if len(words) >= (3 if kind == "error" else 1) and not _GENERIC.search(message):
             yield " ".join([kind.lower(), *words])
 
 

@@ -125,7 +125,7 @@ class Pack:
         clause = max(line.rfind(mark, 0, start) for mark in (" . ", " , ", " ? "))
         return not (
             any(m.start() < end and start < m.end() for m in _all(rule.unless, message))
-            or any(clause < m.start() and m.end() <= start for m in _all(self._before, message))
+            or any(clause < m.start() < start for m in _all(self._before, message))
             or any(m.start() == end for m in _all(self._after, message))
         )
 

@@ -13,7 +13,7 @@ _PASTED_LINE = re.compile(
     r"""
     (?:\ {4}|\t)(?!\s*(?:[-*]|\d+\.)\ )
     | \s*(?:
-        [>$|] | // | /\* | \#\ | @@ | \+ | ---\ | ===|[✓✗✕×●]
+        [>$|] | // | /\* | \#\ | @@ | \+(?!1) | ---\ | ===|[✓✗✕×●]
         | Traceback\ \( | File\ " | at\ \S+(?:\ ?\(|:\d) | Caused\ by: | Exception\ in\ thread
         | During\ handling\ of | The\ above\ exception | goroutine\ \d | thread\ ' | npm\ [A-Zew]
         | E\ {2} | \[?\d{4}[-/]\d\d[-/]\d\d[T\ ]\d | \[?\d\d:\d\d:\d\d | \w{3}\ +\d+\ \d\d:\d\d:
@@ -43,6 +43,7 @@ _TOKEN = re.compile(
     rf"[a-z]+(?= )|[{HAN}{KANA}]|[/@]?{_LETTER}+(?:(?:[-/\\@]|::|\.(?=[a-z0-9])){_LETTER}+)*"
     r"|[-.,?!;:\n。、—–()~\u2600-\u27bf\U0001f300-\U0001faff]"
 )
+_STRETCHED = re.compile(r"([aeiu])\1{2,}")
 _MARKS = dict.fromkeys("!\n。", ".") | dict.fromkeys("-;:、—–()~", ",")
 _EMOJI = re.compile("[\u2600-\u27bf\U0001f300-\U0001faff]")
 
@@ -79,7 +80,7 @@ def fold(text: str) -> str:
 
 def tokens(text: str) -> list[str]:
     """Folded words without apostrophes, single Chinese and Japanese characters, and ". , ?"."""
-    folded = fold(text).replace("'", "")
+    folded = _STRETCHED.sub(r"\1", fold(text).replace("'", ""))
     if not folded.isascii():
         folded = _EMOJI.sub(r",\g<0>,", folded)
     return [_MARKS.get(token, token) for token in _TOKEN.findall(folded)]

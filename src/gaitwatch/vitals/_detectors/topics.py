@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gaitwatch._core.run import Call
 from gaitwatch.vitals._detectors import tags
 from gaitwatch.vitals._detectors.edits import ToolUse, edited, tool_use
 from gaitwatch.vitals._detectors.languages import Reading, read
@@ -31,6 +30,7 @@ _PRECEDENCE: tuple[Category, ...] = (
     "research",
     "explain",
 )
+_ALSO_IN_SERVICE = {"explain", "research", "plan", "decide", "emotional"}
 _SEARCH = re.compile(r"web.?(?:search|fetch)|search.?web|(?:google|brave|tavily|bing).?search")
 _PROSE_FILES = (".md", ".rst", ".txt", ".adoc", ".tex")
 _LONGEST_SMALL_TALK = 14
@@ -84,6 +84,8 @@ def _category(
     # Fixing and refactoring edit code too, so tools decide only when the opening does not.
     usual = {kind for kind, n in later.items() if n >= max(2, len(turns) / 2)}
     kinds = opening & set(_PRECEDENCE) or {cue.kind for cue in done} or usual
+    if "service" in opening:
+        kinds -= _ALSO_IN_SERVICE
     best = next((name for name in _PRECEDENCE if name in kinds), None)
     if best is None and readings and not turns:
         best = "chat_casual"

@@ -1,0 +1,71 @@
+"""Scoring the detectors against labels. Unknown counts as no, so it lowers recall."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from gaitwatch.vitals._detectors.labelled import VITALS, Labelled
+from gaitwatch.vitals._detectors.messages import VERSION, hear
+
+
+class Score(Struct, frozen=True):
+    """`support` messages of the `labelled` have the label yes. None has nothing to divide by."""
+
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    support: int
+    labelled: int
+    unknown_share: float
+
+
+class Miss(Struct, frozen=True):
+    """`rules` are all that fired on the message: one of another vital can overrule this one."""
+
+    file: str
+    line: int
+    vital: str
+    expected: bool
+    found: bool | None
+    rules: list[str]
+    text: str
+
+
+class Evaluation(Struct, frozen=True):
+    detector: str
+    messages: int
+    vitals: dict[str, Score]
+    misses: list[Miss]
+
+
+def evaluate(messages: Iterable[Labelled]) -> Evaluation:
+    tallies: dict[str, Counter[tuple[bool, bool | None]]] = {name: Counter() for name in VITALS}
+    misses, total = [], 0
+    for message in messages:
+        total += 1
+        heard = hear(message.text, opening=message.opening)
+        rules = list(dict.fromkeys(cue.rule for cue in heard.cues))
+        for vital, expected in message.labels.items():
+            found = getattr(heard, vital)
+            tallies[vital][expected, found] += 1
+            if bool(found) != expected:
+                misses.append(
+                    Miss(message.file, message.line, vital, expected, found, rules, message.text)
+                )
+    scores = {vital: _score(tally) for vital, tally in tallies.items() if tally}
+    return Evaluation(VERSION, total, scores, misses)
+
+
+def _score(tally: Counter[tuple[bool, bool | None]]) -> Score:
+    hits = tally[True, True]
+    flagged = hits + tally[False, True]
+    support = hits + tally[True, False] + tally[True, None]
+    return Score(
+        precision=hits / flagged if flagged else None,
+        recall=hits / support if support else None,
+        f1=2 * hits / (flagged + support) if flagged + support else None,
+        support=support,
+        labelled=tally.total(),
+        unknown_share=(tally[True, None] + tally[False, None]) / tally.total(),
+    )
