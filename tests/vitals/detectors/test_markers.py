@@ -5,7 +5,7 @@ import pytest
 from gaitwatch.vitals._detectors.markers import is_return, markers
 from gaitwatch.vitals._detectors.messages import hear
 
-FRAME = 'Traceback (most recent call last):\n  File "/srv/{}/main.py", line {}, in run\n'
+FRAME = 'Traceback (most recent call last):\n  File "/srv/{}/job_queue.py", line {}, in run_job\n'
 RETURNS = [
     (FRAME.format("a", 3) + "KeyError: 'tenant'", FRAME.format("b", 9) + "KeyError: 'tenant'"),
     ("OSError: port 8080 is in use", "I get OSError: port 9090 is in use when I start it"),
@@ -19,7 +19,7 @@ RETURNS = [
 NEW_TASKS = [
     ("Update README.md and main.py", "Fix the typos in README.md and main.py"),
     ("Add a date filter to the invoice page", "Add a status filter to the invoice page"),
-    ("KeyError: 'tenant'", "KeyError: 'price'"),
+    (FRAME.format("a", 3) + "KeyError: 'tenant'", FRAME.format("a", 3) + "KeyError: 'price'"),
     ("Error: failed", "Error: failed"),
     ("Fix the Python invoice export", "The Python login is broken again"),
     ("I'm ana_ruiz_1234, cancel my flight", "I'm ana_ruiz_1234, cancel my hotel flight"),
@@ -53,7 +53,7 @@ def test_a_similar_task_is_not_a_return(earlier, later):
 
 
 def test_markers_are_few_however_long_the_session():
-    words = " ".join(f"get_{n}x with {letter * n}" for n in range(4, 30) for letter in "bk")
+    words = " ".join(f"get_x{n} with {letter * n}" for n in range(4, 30) for letter in "bk")
     found = markers([words, *(f"KeyError: {'k' * n}" for n in range(1, 99))] * 100)
     assert len(found) == 64
     assert {marker.partition(":")[0] for marker in found} == {"error", "name", "word"}

@@ -89,6 +89,8 @@ SHOWS = {
         commit pls | next | go ahead | do it | sure | de-duplicate rows | My name is José Müller
         dark mode toggle, sticky navbar, responsive grid, lazy images, smooth scrolling
         fly to São Paulo | Los Angeles | Las Vegas, Des Moines | set α to 0.5 | em dash | LA
+        Is it still failing? | Handle the case where the request still fails after 3 retries
+        Add a message: Thanks for signing up! | eu region | naïve bayes | sans serif
         no gracias | gracias de antemano | gracias a la caché es rápido | ¿ya funciona?
         si sigue fallando, añade logs | agrega una página de gracias | No, no tengo seguro
         不用了，谢谢 | 添加一个感谢页面 | 用列表还是字典 | 如果还是报错就加日志 | 可以了吗？ | 继续

@@ -28,7 +28,8 @@ _GENERIC = re.compile(r"exit (?:code|status)|command failed|something went wrong
 _SIGNATURE_WORDS = 8
 _OWN_WORDS = re.compile(r" (?:again|still|when|whenever|after|since|today|any idea|please)\b.*")
 _URL = re.compile(r"https?://\S+|(?<![\w.+-])[\w.+-]+@[\w.-]+")
-_FRAME = re.compile(
+# All errors of one program pass through the same frames.
+_FRAME = re.compile(r'^[ \t]*(?:File ".*(?:\n {4}.*)?|at \S+(?: ?\(|:\d).*)', re.MULTILINE)
     r"^.*(?:site-packages|node_modules|/lib/python|node:internal|\bat java).*", re.M
 )
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*(?:-\d+|(?:-[A-Za-z0-9]+)*\.[a-z]{1,5}\b)?")
@@ -62,7 +63,7 @@ def is_return(earlier: Set[str], later: Set[str], *, recurrence: bool) -> bool:
         return True
     if not recurrence:
         # People work in one file for days, so a single name needs the same subject too.
-        return shared["name"] == 1 and shared["word"] >= 2
+        return shared["name"] == 1 and shared["word"] >= 1
     # "The export is broken again" has one word to share; a long message must share more.
     words = sum(marker.startswith("word:") for marker in later)
     return shared["name"] == 1 or shared["word"] >= (1 if words <= 4 else 2)
