@@ -30,8 +30,6 @@ _OWN_WORDS = re.compile(r" (?:again|still|when|whenever|after|since|today|any id
 _URL = re.compile(r"https?://\S+|(?<![\w.+-])[\w.+-]+@[\w.-]+")
 # All errors of one program pass through the same frames.
 _FRAME = re.compile(r'^[ \t]*(?:File ".*(?:\n {4}.*)?|at \S+(?: ?\(|:\d).*)', re.MULTILINE)
-    r"^.*(?:site-packages|node_modules|/lib/python|node:internal|\bat java).*", re.M
-)
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*(?:-\d+|(?:-[A-Za-z0-9]+)*\.[a-z]{1,5}\b)?")
 _RARE = re.compile(r"[a-z0-9]_[a-z]|[A-Z]_[A-Z]|[a-z]{2}[A-Z][a-z]|^[A-Z]{2,}-\d{2,}$")
 _CODE = re.compile(r"(?=.*\d)(?=.*[A-Z].*[A-Z])[A-Z0-9]{6,}")
