@@ -118,7 +118,7 @@ def test_a_failing_classifier_or_a_bad_value_never_raises(tmp_path, caplog):
         session.state(gratitde=True, revisions=4)
     [one] = load(tmp_path, datetime.now(UTC))
     assert (one.gratitude, one.revisions, one.human_turns) == (None, 4, 2)
-    assert "Did you mean gratitude?" in caplog.text
+    assert 'Did you mean "gratitude"?' in caplog.text
     assert "classifying a session failed" in caplog.text
 
 

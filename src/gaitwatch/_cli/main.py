@@ -11,6 +11,7 @@ import typer
 from gaitwatch import __version__
 from gaitwatch._cli import compare, console, metrics, runs, serve, snapshots, store, watch
 from gaitwatch._cli.console import Exit
+from gaitwatch._cli.peers import peers
 from gaitwatch._cli.vitals import vitals
 from gaitwatch._core.errors import InputError, TooFewRunsError
 from gaitwatch._core.extras import MissingPackageError
@@ -40,6 +41,7 @@ app.add_typer(snapshots.snapshot, name="snapshot")
 app.add_typer(store.store, name="store")
 app.add_typer(watch.alerts, name="alerts")
 app.add_typer(vitals, name="vitals")
+app.add_typer(peers, name="peers")
 
 
 def _show_version(wanted: bool) -> None:

@@ -24,6 +24,14 @@ def fact_lines(facts: Sequence[tuple[str, str]]) -> list[str]:
     return [line for n, text in facts for line in wrap(f"{n + ':':<{width}}{text}", hanging=width)]
 
 
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Columns, of which the first row holds the heads."""
+    rows = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return [styled(lines[0], "dim"), *lines[1:]]
+
+
 def wrap(text: str, indent: int = 0, hanging: int = 0) -> list[str]:
     return textwrap.wrap(
         printable(text),

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from gaitwatch._core.wording import most_common
 from gaitwatch._report import vitals_figures as figures
 from gaitwatch._report.figures import percent
-from gaitwatch._report.terminal import styled, wrap
+from gaitwatch._report.terminal import styled, table, wrap
 from gaitwatch.vitals._audit.judging import Audit
 from gaitwatch.vitals._catalogue import BY_NAME
 from gaitwatch.vitals._diagnosis.result import Diagnosis, Reading
@@ -61,17 +61,14 @@ def _badged(word: str, style: str, text: str) -> list[str]:
     return [styled(word, style) + first[len(word) :], *rest]
 
 
-def _table(readings: Sequence[Reading]) -> Iterator[str]:
+def _table(readings: Sequence[Reading]) -> list[str]:
     rows = [_row(reading) for reading in readings]
     columns = [
         (heading, *cells)
         for heading, *cells in zip(_HEADINGS, *rows, strict=True)
         if any(cells)  # Few sessions have no p90 and no baseline.
     ]
-    widths = [max(map(len, column)) for column in columns]
-    for number, row in enumerate(zip(*columns, strict=True)):
-        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
-        yield line.rstrip() if number else styled(line.rstrip(), "dim")
+    return table(list(zip(*columns, strict=True)))
 
 
 def _row(reading: Reading) -> tuple[str, ...]:

@@ -19,7 +19,7 @@ _HANDOVER = re.compile(r"(?:transfer|escalat|hand_?(?:off|over))\w*human", re.IG
 
 
 class Moment(NamedTuple):
-    """Something that was said or that happened. A `rejection` is of a call, a `handover` to staff."""
+    """What was said or what happened. A `rejection` is of a call, a `handover` to staff."""
 
     kind: Literal["human", "agent", "interrupt", "rejection", "failure", "handover"]
     text: str = ""

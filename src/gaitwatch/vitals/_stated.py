@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from difflib import get_close_matches
 from typing import Any, get_args
 
 import msgspec
@@ -10,6 +9,7 @@ import msgspec
 from gaitwatch._core.errors import InputError
 from gaitwatch._core.names import as_name
 from gaitwatch._core.run import Turn
+from gaitwatch._core.wording import suggestion
 from gaitwatch.vitals._detectors.tags import canonical
 from gaitwatch.vitals._observation import MOST_TAGS, Observation
 
@@ -32,9 +32,7 @@ def checked(values: Mapping[str, object]) -> dict[str, Any]:
 
 def _value(name: str, value: object) -> object:
     if name not in STATABLE:
-        close = get_close_matches(str(name), STATABLE, 1)
-        advice = f"Did you mean {close[0]}?" if close else f"There are {', '.join(STATABLE)}."
-        raise InputError(f'an observation has no "{name}". {advice}')
+        raise InputError(f'an observation has no "{name}". {suggestion(name, STATABLE)}')
     if name == "tags":
         return _tags(value)
     if value is None or (isinstance(value, str) and value.strip().lower() in ("", "unknown")):

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from gaitwatch._core.documents import read_document
 from gaitwatch._core.errors import InputError
 from gaitwatch.vitals._catalogue import BY_NAME
-from gaitwatch.vitals._diagnosis.documents import read_document
 
 # What one conversation can settle. A return takes 48 hours.
 AUDITED = ("abandonment", "gratitude", "frustration", "revisions")

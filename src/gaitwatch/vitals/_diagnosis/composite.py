@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from gaitwatch._core.documents import read_document
 from gaitwatch._core.errors import InputError
 from gaitwatch._core.intervals import Z_95
 from gaitwatch.vitals._catalogue import BY_NAME
-from gaitwatch.vitals._diagnosis.documents import read_document
 from gaitwatch.vitals._diagnosis.result import Composite
 from gaitwatch.vitals._diagnosis.sample import QUORUM, Floats, Sample
 

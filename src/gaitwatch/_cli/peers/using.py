@@ -1,0 +1,126 @@
+"""`gaitwatch peers feedback`, `kpi`, `check` and `route`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gaitwatch._cli import console, options
+from gaitwatch._cli.console import Exit
+from gaitwatch._cli.options import TextOrJson
+from gaitwatch._cli.peers.group import Caller, Repo, opened, peers
+
+Window = Annotated[
+    str | None,
+    typer.Option(metavar="AGE", help="Such as 7d, all, or a name. Default: the policy's, or 30d."),
+]
+
+
+def _field(*names: str, metavar: str, about: str | None = None) -> object:
+    return typer.Option(*names, metavar=metavar, help=about)
+
+
+@peers.command()
+def feedback(
+    callee: Annotated[str, _field("--callee", "--callee-agent", metavar="AGENT")],
+    status: Annotated[
+        str, _field("--status", "--completion-status", metavar="success|partial|failed|escalated")
+    ],
+    interaction_id: Annotated[
+        str | None, _field("--interaction-id", metavar="ID", about="A repeat counts once.")
+    ] = None,
+    task_type: Annotated[str | None, _field("--task-type", metavar="NAME")] = None,
+    accuracy: Annotated[
+        str | None, _field("--accuracy", "--accuracy-score", metavar="0..1")
+    ] = None,
+    latency_ms: Annotated[str | None, _field("--latency-ms", metavar="N")] = None,
+    violations: Annotated[
+        str | None, _field("--violations", "--policy-violations", metavar="N")
+    ] = None,
+    timestamp: Annotated[str | None, _field("--timestamp", metavar="TIME")] = None,
+    caller: Caller = None,
+    repo: Repo = Path(),
+    form: options.PlainFormat = TextOrJson.text,
+) -> None:
+    """Append one interaction to the log, and bring kpi.json up to date."""
+    interaction_id = interaction_id or os.urandom(8).hex()
+    with opened(repo, caller) as own:
+        is_new = own.submit(
+            callee_agent=callee,
+            completion_status=status,
+            interaction_id=interaction_id,
+            task_type=task_type,
+            accuracy_score=accuracy,
+            latency_ms=latency_ms,
+            policy_violations=violations,
+            timestamp=timestamp,
+        )
+    facts = {"ok": True, "duplicate": not is_new, "interaction_id": interaction_id}
+    text = "Recorded" if is_new else "Nothing added: the log already has"
+    text += f" the interaction {interaction_id.strip()} with {callee.strip()}.\n"
+    console.write(console.as_json(facts) if form == TextOrJson.json else text)
+
+
+@peers.command()
+def kpi(
+    window: Window = None,
+    now: options.Now = None,
+    repo: Repo = Path(),
+    form: options.PlainFormat = TextOrJson.json,
+) -> None:
+    """Write .gitagent/kpi.json and print it, or with --format text a table."""
+    from gaitwatch._report import peers_text
+
+    with opened(repo) as own:
+        kpis = own.kpis(window=window, now=options.clock(now), write=True)
+    if not kpis:
+        console.tell("warning", peers_text.NO_FEEDBACK)
+    console.write(console.as_json(kpis) if form == TextOrJson.json else peers_text.kpis(kpis))
+
+
+@peers.command()
+def check(
+    window: Window = None,
+    now: options.Now = None,
+    repo: Repo = Path(),
+    form: options.PlainFormat = TextOrJson.text,
+) -> None:
+    """Hold the KPIs against the policy. Exits 1 on an alert."""
+    from gaitwatch._report import peers_text
+
+    with opened(repo) as own:
+        found = own._check(window, options.clock(now))
+    console.write(console.as_json(found) if form == TextOrJson.json else peers_text.check(found))
+    if found.alerts:
+        raise typer.Exit(Exit.DRIFT)
+
+
+@peers.command()
+def route(
+    task_type: Annotated[str, typer.Argument(metavar="TASK_TYPE")],
+    candidate: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--candidate",
+            "--candidates",
+            metavar="AGENT",
+            help="Repeatable. Default: all with feedback on this task.",
+        ),
+    ] = None,
+    explore: Annotated[
+        bool, typer.Option("--explore", help="Draw by recent work, and try newcomers.")
+    ] = False,
+    seed: Annotated[int | None, typer.Option(help="Makes --explore repeatable.")] = None,
+    window: Window = None,
+    now: options.Now = None,
+    repo: Repo = Path(),
+    form: options.PlainFormat = TextOrJson.text,
+) -> None:
+    """Choose the agent for a kind of task, and say why."""
+    from gaitwatch._report import peers_text
+
+    names, clock = options.listed(candidate), options.clock(now)
+    with opened(repo) as own:
+        found = own.route(task_type, names, explore=explore, seed=seed, window=window, now=clock)
+    console.write(console.as_json(found) if form == TextOrJson.json else peers_text.route(found))

@@ -1,0 +1,82 @@
+"""Peer KPIs, alerts and routes, for the terminal."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from gaitwatch._core.wording import count
+from gaitwatch._report.terminal import styled, table, wrap
+from gaitwatch.peers._alerts import Check
+from gaitwatch.peers._routing import Route
+
+NO_FEEDBACK = "the log has no feedback in this window. --window all takes all of it."
+HEADS = {
+    "total_calls": "calls",
+    "success_rate": "success",
+    "escalation_rate": "escalated",
+    "avg_accuracy_score": "accuracy",
+    "avg_latency_ms": "latency",
+    "violation_rate": "violations",
+}
+_MOST_LISTED = 8
+
+
+def figure(metric: str, value: float | None) -> str:
+    if value is None:
+        return "unknown"
+    if metric.endswith("_rate"):
+        return f"{value:.1%}" if 0 < value < 0.01 or 0.99 < value < 1 else f"{value:.0%}"
+    if metric == "avg_accuracy_score":
+        return f"{value:.2f}"
+    return f"{value:,.0f}" + " ms" * (metric == "avg_latency_ms")
+
+
+def kpis(agents: Sequence[Mapping[str, Any]]) -> str:
+    rows = []
+    for agent in agents:
+        tasks = agent["by_task_type"].items() if len(agent["by_task_type"]) > 1 else ()
+        for name, own in ((agent["agent"], agent), *((f"  {task}", own) for task, own in tasks)):
+            rows.append([name, *(figure(metric, own["metrics"][metric]) for metric in HEADS)])
+    return _text(table([[f"in {agents[0]['window']}", *HEADS.values()], *rows])) if agents else ""
+
+
+def verdict(found: Check) -> str:
+    if found.alerts:
+        agents = count(len({alert.agent for alert in found.alerts}), "agent")
+        return f"{count(len(found.alerts), 'alert')} on {agents}."
+    if not found.rules:
+        return "Nothing was checked: there is no kpi_policy. gaitwatch peers init writes one."
+    if not found.checked:
+        return "Nothing was checked: there is too little feedback in the window."
+    return f"No alert: {count(found.checked, 'check')} passed."
+
+
+def check(found: Check) -> str:
+    lines = [styled(verdict(found), "bold")]
+    for alert in found.alerts:
+        kind, style = ("REVIEW  ", "high") if alert.needs_review else ("ADVISORY", "medium")
+        lines.append(f"{styled(kind, style)}  {wrap(alert.message, hanging=10)[0]}")
+        lines += wrap(alert.message, hanging=10)[1:]
+    if waiting := found.too_few:
+        more = f"; and {len(waiting) - _MOST_LISTED:,} more" * (len(waiting) > _MOST_LISTED)
+        lines += wrap(f"Too few samples yet. {'; '.join(waiting[:_MOST_LISTED])}{more}.", hanging=2)
+    return _text(lines)
+
+
+def route(found: Route) -> str:
+    metrics = ("success_rate", "avg_accuracy_score", "avg_latency_ms", "violation_rate")
+    rows = [
+        [
+            one.agent,
+            f"{one.score:.2f}",
+            f"{one.calls:,}",
+            *(figure(metric, getattr(one, metric)) for metric in metrics),
+            "under review" * one.under_review,
+        ]
+        for one in found.candidates
+    ]
+    heads = ["", "score", "calls", *(HEADS[metric] for metric in metrics), ""]
+    return _text([*wrap(found.reason), "", *table([heads, *rows])])
+
+
+def _text(lines: Sequence[str]) -> str:
+    return "".join(f"{line}\n" for line in lines)

@@ -1,0 +1,81 @@
+"""Holds each callee's KPIs against the policy."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from gaitwatch._core.wording import count
+from gaitwatch.peers._kpis import measures
+from gaitwatch.peers._policy import REVIEW, Policy, Rule
+from gaitwatch.peers._tally import Tallies, overall
+
+
+class Alert(Struct, kw_only=True, frozen=True):
+    """A rule of the policy that an agent breaks."""
+
+    agent: str
+    metric: str
+    value: float
+    threshold: float
+    samples: int
+    window: str
+    actions: tuple[str, ...]
+    message: str
+
+    @property
+    def needs_review(self) -> bool:
+        return REVIEW in self.actions
+
+
+class Check(Struct, kw_only=True):
+    alerts: list[Alert]
+    rules: int
+    # How many rules were held against an agent, and which had too few samples for that.
+    checked: int
+    too_few: list[str]
+
+
+def check(policy: Policy, tallies_in: Callable[[str], Tallies], window: str | None) -> Check:
+    """A `window` takes the place of each rule's own."""
+    rules = [*policy.rules, *(rule for own in policy.of_callee.values() for rule in own)]
+    windows = {each: tallies_in(each) for each in {window or rule.window for rule in rules}}
+    result = Check(alerts=[], rules=len(rules), checked=0, too_few=[])
+    for agent in sorted({*policy.of_callee, *(name for own in windows.values() for name in own)}):
+        name = agent.rstrip("/").removesuffix(".git").rpartition("/")[2]
+        for rule in dict.fromkeys([*policy.rules, *policy.of_callee.get(name, ())]):
+            rule = rule._replace(window=window or rule.window)
+            if by_task := windows[rule.window].get(agent):
+                value, samples, _ = measures(overall(by_task))[rule.metric]
+                _judge(result, agent, rule, value, samples)
+    return result
+
+
+def _judge(result: Check, agent: str, rule: Rule, value: float | None, samples: int) -> None:
+    if value is None or samples < rule.min_samples:
+        needed = max(1, rule.min_samples)
+        result.too_few.append(f"{agent}: {rule.metric} has {samples} of {count(needed, 'sample')}")
+        return
+    result.checked += 1
+    if rule.below is not None and value < rule.below:
+        side, threshold = "below", rule.below
+    elif rule.above is not None and value > rule.above:
+        side, threshold = "above", rule.above
+    else:
+        return
+    # With as many digits as it takes to tell the two apart.
+    digits = next((n for n in range(3, 12) if round(value, n) != threshold), 12)
+    shown = f"{round(value, digits):,.{digits}f}".rstrip("0").removesuffix(".")
+    span = "in all" if rule.window == "all" else f"in {rule.window}"
+    result.alerts.append(
+        Alert(
+            agent=agent,
+            metric=rule.metric,
+            value=value,
+            threshold=threshold,
+            samples=samples,
+            window=rule.window,
+            actions=rule.actions,
+            message=f"{agent}: {rule.metric} is {shown}, {side} {threshold:,g} "
+            f"({count(samples, 'sample')} {span})",
+        )
+    )

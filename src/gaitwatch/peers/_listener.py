@@ -1,0 +1,64 @@
+"""Turns captured delegations into feedback."""
+
+import threading
+from collections import OrderedDict, deque
+from collections.abc import Callable
+from datetime import timedelta
+
+from gaitwatch._core.events import Listener
+from gaitwatch._core.run import Run
+from gaitwatch.peers._feedback import is_same_agent
+
+# A run whose ending is unknown says nothing of its agent.
+_STATUSES = {"ok": "success", "error": "failed", "cancelled": "partial"}
+_REMEMBERED = 20_000
+
+
+class FeedbackListener(Listener):
+    def __init__(self, submit: Callable[..., object]) -> None:
+        self._submit = submit
+        self._agents: OrderedDict[str, str | None] = OrderedDict()
+        # A trace can report a child before its parent.
+        self._early: deque[Run] = deque(maxlen=100)
+        self._lock = threading.Lock()
+
+    def on_run_start(self, run: Run) -> None:
+        with self._lock:
+            self._agents[run.id] = run.agent
+            if len(self._agents) > _REMEMBERED:
+                self._agents.popitem(last=False)
+            children = [child for child in self._early if child.parent == run.id]
+            for child in children:
+                self._early.remove(child)
+        for child in children:
+            self._rate(run.agent, child)
+
+    def on_run_end(self, run: Run) -> None:
+        if run.parent is None:
+            return
+        with self._lock:
+            if run.parent not in self._agents:
+                self._early.append(run)
+                return
+            self._agents.move_to_end(run.parent)
+            caller = self._agents[run.parent]
+        self._rate(caller, run)
+
+    def _rate(self, caller: str | None, run: Run) -> None:
+        status = _STATUSES.get(run.status)
+        if not (caller and run.agent and status) or is_same_agent(caller, run.agent):
+            return
+        gates = run.gates
+        self._submit(
+            timestamp=run.started_at and run.started_at + timedelta(0, 0, 0, run.duration_ms or 0),
+            caller_agent=caller,
+            callee_agent=run.agent,
+            interaction_id=run.id,
+            task_type=run.task,
+            completion_status=status,
+            accuracy_score=run.scores.get("accuracy_score"),
+            latency_ms=run.duration_ms,
+            policy_violations=None
+            if gates is None
+            else sum(gate.kind == "guardrail" and gate.outcome == "fail" for gate in gates),
+        )

@@ -1,0 +1,82 @@
+"""The log as a file: appending a whole line, and reading on from a known place."""
+
+import codecs
+import io
+import os
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from gaitwatch._core.files import read_text
+from gaitwatch.peers._feedback import Feedback
+
+_WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_CHUNK = 1 << 20
+
+
+class Place(Struct, array_like=True):
+    """How far the log has been read, and what the file was like then."""
+
+    offset: int = 0
+    lines: int = 0
+    checksum: int = 0
+    stamp: str = ""
+    # Whether a last line without its newline was read, which the checksum does not cover.
+    has_tail: bool = False
+
+
+def stamp_of(path: Path) -> str:
+    try:
+        facts = path.stat()
+    except FileNotFoundError:
+        return ""
+    return f"{facts.st_ino} {facts.st_size} {facts.st_mtime_ns} {facts.st_ctime_ns}"
+
+
+def append(path: Path, entry: Feedback) -> None:
+    """In one write, which the system keeps whole whoever else is appending."""
+    with path.open("a+b", buffering=0) as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        encoding = _WIDE.get(file.read(2), "utf-8")
+        newline = "\n".encode(encoding)
+        file.seek(max(0, size - len(newline)))
+        # A line that a crash tore must not swallow this one.
+        opening = newline if size and file.read() != newline else b""
+        line = opening + msgspec.json.encode(entry).decode().encode(encoding) + newline
+        if file.write(line) != len(line):
+            raise OSError(None, "the disk is full")
+        os.fsync(file.fileno())
+
+
+def starts_as_before(path: Path, place: Place) -> bool:
+    """Whether the file has only grown. A merge can put lines anywhere."""
+    checksum, left = 0, place.offset
+    with _opened(path) as file:
+        while left and (chunk := file.read(min(left, _CHUNK))):
+            checksum, left = zlib.crc32(chunk, checksum), left - len(chunk)
+    return not left and checksum == place.checksum
+
+
+def lines_after(path: Path, place: Place) -> Iterator[tuple[int, bytes]]:
+    """Numbered lines, moving `place` along. It stays before a last line that may yet grow."""
+    with _opened(path) as file:
+        file.seek(place.offset)
+        for chunk in file:
+            lines = chunk.splitlines()
+            yield from enumerate(lines, place.lines + 1)
+            place.has_tail = not chunk.endswith(b"\n")
+            if not place.has_tail:
+                place.offset, place.lines = place.offset + len(chunk), place.lines + len(lines)
+                place.checksum = zlib.crc32(chunk, place.checksum)
+
+
+def _opened(path: Path) -> io.BufferedIOBase:
+    if not path.exists():
+        return io.BytesIO()
+    with path.open("rb") as file:
+        is_wide = file.read(2) in _WIDE
+    return io.BytesIO(read_text(path).encode()) if is_wide else path.open("rb")

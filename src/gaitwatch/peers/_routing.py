@@ -1,0 +1,146 @@
+"""Chooses who should get a task, and says why."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import islice
+from random import Random
+
+from msgspec import Struct
+
+from gaitwatch._core.errors import TooFewRunsError
+from gaitwatch._core.intervals import wilson
+from gaitwatch._core.wording import count, suggestion
+from gaitwatch.peers._kpis import measures
+from gaitwatch.peers._tally import UNIT, Row, Tallies, Tally, overall
+
+# When exploring, an interaction loses half its weight after this many more for each candidate.
+_HALF_LIFE = 20
+_HALF_LIVES_KEPT = 8
+_FULL_WEIGHT = 1 << 20
+# How far back the feedback on a rare task is looked for.
+_MOST_SCANNED = 200_000
+
+
+class Candidate(Struct, kw_only=True, frozen=True):
+    agent: str
+    # The quality that it surely has, from 0 to 1, or when exploring a draw of what it may have.
+    score: float
+    calls: int
+    success_rate: float | None
+    avg_accuracy_score: float | None
+    avg_latency_ms: float | None
+    violation_rate: float | None
+    under_review: bool
+
+
+class Route(Struct, kw_only=True, frozen=True):
+    agent: str
+    reason: str
+    # The best first.
+    candidates: list[Candidate]
+
+
+def route(
+    task: str,
+    candidates: Sequence[str],
+    tallies: Tallies,
+    under_review: Collection[str],
+    exploring: tuple[Iterable[Row], Random] | None = None,
+) -> Route:
+    """To explore, give the window's rows, newest first, and what to draw with."""
+    known = {name for by_task in tallies.values() for name in by_task}
+    if task not in known:
+        task = next((name for name in sorted(known) if name.casefold() == task.casefold()), task)
+    names = list(dict.fromkeys(candidates)) or sorted(n for n in tallies if task in tallies[n])
+    if not names:
+        advice = suggestion(task, sorted(known - {""})) if known - {""} else ""
+        raise TooFewRunsError(
+            f'no agent has feedback on "{task}" in the window. {advice}'.strip()
+            + "\nTo choose all the same, name the candidates."
+        )
+    records = {name: tallies.get(name, {}).get(task) or Tally.empty() for name in names}
+    is_of_task = any(record.calls for record in records.values())
+    if not is_of_task:
+        records = {name: overall(tallies.get(name, {})) for name in names}
+    scores = _draws(task, names, *exploring) if exploring else _bounds(records)
+    listed = [_candidate(name, scores[name], records[name], name in under_review) for name in names]
+    listed.sort(key=lambda one: (-one.score, one.under_review, one.avg_latency_ms or math.inf))
+    reason = _reason(listed, records, task if is_of_task else None, exploring is not None)
+    if not is_of_task:
+        reason = f'No candidate has feedback on "{task}". {reason}'
+    return Route(agent=listed[0].agent, reason=reason, candidates=listed)
+
+
+def _quality(records: Mapping[str, Tally]) -> dict[str, float]:
+    """The sum over clean successes of their scores. One without takes the candidates' mean."""
+    scored = overall(dict(records)).clean_accuracy
+    usual = scored.total / scored.count if scored.count else UNIT
+    return {
+        name: (own.clean_accuracy.total + usual * (own.clean - own.clean_accuracy.count)) / UNIT
+        for name, own in records.items()
+    }
+
+
+def _bounds(records: Mapping[str, Tally]) -> dict[str, float]:
+    quality = _quality(records)
+    bounds = {n: wilson(min(quality[n], own.calls), own.calls)[0] for n, own in records.items()}
+    # One that has only ever failed is a worse bet than one that was never tried.
+    return {name: bound if records[name].calls else 1e-9 for name, bound in bounds.items()}
+
+
+def _draws(task: str, names: list[str], rows: Iterable[Row], random: Random) -> dict[str, float]:
+    """Thompson sampling. Old evidence fades, so a fall is followed and a recovery is found."""
+    half_life = _HALF_LIFE * len(names)
+    records = {name: Tally.empty() for name in names}
+    own = (r for r in islice(rows, _MOST_SCANNED) if r.task == task and r.callee in records)
+    for age, row in enumerate(islice(own, _HALF_LIVES_KEPT * half_life)):
+        records[row.callee].add(row, round(_FULL_WEIGHT * 0.5 ** (age / half_life)))
+    return {
+        name: random.betavariate(
+            1 + good / _FULL_WEIGHT, 1 + (records[name].calls - good) / _FULL_WEIGHT
+        )
+        for name, good in _quality(records).items()
+    }
+
+
+def _candidate(name: str, score: float, record: Tally, under_review: bool) -> Candidate:
+    values = {metric: measure.value for metric, measure in measures(record).items()}
+    return Candidate(
+        agent=name,
+        score=score,
+        calls=record.calls,
+        success_rate=values["success_rate"],
+        avg_accuracy_score=values["avg_accuracy_score"],
+        avg_latency_ms=values["avg_latency_ms"],
+        violation_rate=values["violation_rate"],
+        under_review=under_review,
+    )
+
+
+def _reason(
+    listed: list[Candidate], records: Mapping[str, Tally], task: str | None, is_exploring: bool
+) -> str:
+    def told(one: Candidate) -> str:
+        own = records[one.agent]
+        parts = [f"{own.successes:,} of {own.calls:,} succeeded" if own.calls else "untried"]
+        if one.avg_accuracy_score is not None:
+            parts.append(f"accuracy {one.avg_accuracy_score:.2f}")
+        if own.violating:
+            parts.append(f"{count(own.violating, 'call')} with violations")
+        return ", ".join(parts)
+
+    best = listed[0]
+    if len(listed) == 1:
+        why = "is the only candidate"
+    elif is_exploring:
+        why = "won a draw that favours recent good work and gives the untried a chance"
+    elif best.score == listed[1].score:
+        why = "is level with the next"
+    elif not best.calls:
+        why = "is the one that has not failed"
+    else:
+        why = f"has the best proven record {f'on {task}' if task else 'overall'}"
+    reason = f"{best.agent} {why} ({told(best)})."
+    if len(listed) > 1:
+        reason += f" Next is {listed[1].agent} ({told(listed[1])})."
+    return reason + f" {best.agent} is under review, so a person must approve." * best.under_review
