@@ -1,5 +1,7 @@
+import asyncio
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -67,6 +69,54 @@ def test_a_session_is_found_again_by_its_id_and_stays_one(monitor, stored):
         assert (one.human_turns, one.llm_calls, one.abandonment) == (turns, 3 * turns, None)
     monitor.session("helper", 17).end()
     assert [one.abandonment for one in stored()] == [True]
+
+
+def test_a_with_block_in_each_request_still_makes_one_session(monitor, stored):
+    for user, text in (("ann", BUG), ("ann", "it still fails"), ("ann", "thanks!"), ("bob", "Hi")):
+        with monitor.session("helper", "chat-1", user=user) as session:
+            session.human(text)
+            answer(monitor)
+    found = [(one.human_turns, one.gratitude, one.abandonment, one.llm_calls) for one in stored()]
+    assert found == [(3, True, False, 9), (1, False, None, 3)]
+
+
+def test_turns_count_where_the_host_never_tells_of_a_reply(monitor, stored):
+    with monitor.session("helper") as session:
+        session.human(BUG)
+        session.human("thanks, that fixed it")
+    assert stored()[0].gratitude is True
+
+
+def test_threads_and_tasks_keep_their_sessions_apart(monitor, stored):
+    async def talk(turns):
+        async with monitor.session("helper") as session:
+            for _ in range(turns):
+                session.human("Go on")
+                await asyncio.sleep(0)
+                answer(monitor)
+
+    async def several():
+        await asyncio.gather(*map(talk, (1, 2, 3)))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: asyncio.run(several()), range(4)))
+    found = sorted((one.human_turns, one.llm_calls) for one in stored())
+    assert found == [(1, 3)] * 4 + [(2, 6)] * 4 + [(3, 9)] * 4
+
+
+def test_tasks_inside_one_session_each_return_to_their_own(monitor, seen):
+    async def talk(name):
+        async with monitor.session("helper", name):
+            async with monitor.session("helper", "shared"):
+                await asyncio.sleep(0)
+            with monitor.run(name):
+                pass
+
+    async def both():
+        await asyncio.gather(talk("a"), talk("b"))
+
+    asyncio.run(both())
+    assert [(run.agent, run.session) for run in seen.runs] == [("a", "a"), ("b", "b")]
 
 
 def test_an_instrumented_clients_turns_need_no_telling(monitor, stored, model):

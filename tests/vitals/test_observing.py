@@ -5,9 +5,11 @@ import pytest
 import gaitwatch
 from gaitwatch import vitals
 from gaitwatch.vitals import _prices
+from gaitwatch.vitals._exchange import Usage
 from tests.support import agent_logs as logs
 from tests.support.conversations import START, conversation, saved
 
+SOON = START + timedelta(minutes=1)
 LATER = START + timedelta(days=9)
 BUG = "The importer crashes with KeyError: 'ledger_row_id' in parse_ledger_rows. Please fix it."
 
@@ -89,10 +91,95 @@ def test_a_session_is_split_after_thirty_idle_minutes(observed):
     assert [(one.human_turns, one.gratitude) for one in found] == [(2, False), (1, True)]
 
 
+@pytest.mark.parametrize("about", [{}, {"session_id": "s"}])
+def test_a_transcript_is_split_after_thirty_idle_minutes_too(observed, about):
+    record = conversation(BUG, "it still fails", user_id="ann", **about)
+    record["messages"] += conversation(BUG, start=START + timedelta(hours=20))["messages"]
+    first, second = observed(record)
+    assert (first.human_turns, first.llm_calls, first.tokens, first.wall_time_s) == (2, 2, 2200, 24)
+    assert (first.abandonment, first.follow_up) == (True, True)
+    assert (second.human_turns, second.llm_calls, second.tokens) == (1, 1, 1100)
+
+
+def test_work_that_cannot_be_shared_out_between_sittings_is_unknown(observed):
+    record = conversation(BUG, "thanks", gap=7200)
+    record["messages"][1]["tool_calls"] = [{"id": "c", "function": {"name": "read"}}]
+    found = [(one.llm_calls, one.tool_calls, one.tokens) for one in observed(record)]
+    assert found == [(None, None, None)] * 2
+
+
 def test_requests_that_repeat_the_history_are_one_conversation(observed):
     typed = [BUG, "Now add tests for the importer please", "thanks"]
     [one] = observed(*(conversation(*typed[:n], session_id="s") for n in (1, 2, 3)))
     assert (one.human_turns, one.revisions, one.gratitude) == (3, 0, True)
+    assert (one.llm_calls, one.tokens) == (3, 3300)
+
+
+def test_the_requests_of_a_tool_loop_repeat_no_prompt(observed):
+    said = []
+    for number, text in enumerate((BUG, "no, I meant the staging config of the importer")):
+        call = {"id": f"c{number}", "function": {"name": "read", "arguments": "{}"}}
+        said += [
+            {"role": "user", "content": text},
+            {"role": "assistant", "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": call["id"], "content": "ok"},
+            {"role": "assistant", "content": "Done."},
+        ]
+    usage = {"prompt_tokens": 90, "completion_tokens": 10}
+    [one] = observed(
+        *({"messages": said[:n], "session_id": "s", "usage": usage} for n in (2, 4, 6, 8))
+    )
+    assert (one.human_turns, one.revisions, one.frustration) == (2, 1, False)
+    assert (one.llm_calls, one.tool_calls, one.tokens) == (4, 2, 400)
+
+
+def test_a_history_that_drops_its_oldest_turns_is_counted_once(observed):
+    typed = [BUG, "no, I meant staging", "Now add tests", "thanks"]
+    windows = (typed[:1], typed[:2], typed[1:3], typed[2:])
+    [one] = observed(*(conversation(*window, session_id="s") for window in windows))
+    assert (one.human_turns, one.revisions, one.llm_calls) == (4, 1, None)
+
+
+def test_a_prompt_typed_again_in_a_new_run_is_a_revision(observed):
+    [one] = observed(*(conversation(BUG, session_id="s", start=at) for at in (START, SOON)))
+    assert (one.human_turns, one.revisions, one.llm_calls) == (2, 1, 2)
+
+
+@pytest.mark.parametrize("field", ["user_id", "agent"])
+def test_people_or_agents_that_share_a_session_id_are_kept_apart(observed, field):
+    found = observed(
+        conversation(BUG, "thanks", session_id="1", **{field: "a"}),
+        conversation(BUG, "it still fails", session_id="1", **{field: "b"}),
+    )
+    assert [(one.gratitude, one.frustration) for one in found] == [(True, False), (False, True)]
+
+
+@pytest.mark.parametrize("later", [["thanks"], [BUG, "thanks"]])
+def test_a_conversation_that_another_agent_takes_over_stays_one(observed, later):
+    taken = conversation(*later, session_id="s", agent="billing", start=SOON)
+    [one] = observed(conversation(BUG, session_id="s"), taken)
+    assert (one.agent, one.human_turns, one.gratitude) == ("helper", 2, True)
+
+
+def test_a_call_for_staff_is_no_good_ending_even_if_the_log_stops_there(observed):
+    [one] = observed(conversation(BUG, "Please connect me with a supervisor. Thank you."))
+    assert (one.gratitude, one.abandonment) == (True, None)
+
+
+def test_money_that_goes_back_is_no_correction(observed):
+    [one] = observed(conversation(BUG, "I'd like the refund to go back to the original card"))
+    assert one.revisions == 0
+
+
+@pytest.mark.parametrize("model", ["gpt-4o", "gemini-2.5-pro", "deepseek-chat"])
+@pytest.mark.parametrize("size", [1234, 199_999, 200_001])
+def test_prices_are_the_librarys(model, size):
+    library = pytest.importorskip("genai_prices")
+    used = library.Usage(input_tokens=size, cache_read_tokens=1000, output_tokens=77)
+    for when in (START, START + timedelta(hours=11)):
+        listed = library.calc_price(used, model, genai_request_timestamp=when).total_price
+        found = _prices.price(Usage(model, None, 1, size, 1000, 77), when)
+        assert found == pytest.approx(float(listed), rel=0.01)
 
 
 def test_an_interrupt_and_its_correction_are_one_revision(observed):

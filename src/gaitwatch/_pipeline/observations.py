@@ -2,9 +2,10 @@
 
 import os
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ from gaitwatch.vitals._returns import Visit, as_of, returned_to
 
 SELF_REPORT = "self-report/1"
 _SALT = "vitals.salt"
+# Go and .NET write a time that was never set as the year 1.
+_EARLIEST = datetime.min.replace(tzinfo=UTC) + RETURN_WINDOW
 
 
 def _salt_of(database: sqlite3.Connection) -> bytes:
@@ -31,11 +34,12 @@ def _salt_of(database: sqlite3.Connection) -> bytes:
 
 def save(database: sqlite3.Connection, seen: Iterable[Seen], now: datetime) -> None:
     """Add or replace observations. Follow a batch of these with `forget`."""
-    people, salt = set(), _salt_of(database)
+    people: defaultdict[str, list[Visit]] = defaultdict(list)
+    salt = _salt_of(database)
     for observation, visit in seen:
         if visit is not None:
             visit = visit.salted(salt)
-            people.add(visit.person)
+            people[visit.person].append(visit)
             body = msgspec.msgpack.encode(visit)
             observations.save_visit(database, visit.id, visit.person, visit.end, body)
         # The visit that showed the return may be forgotten by the time a log is read again.
@@ -43,9 +47,11 @@ def save(database: sqlite3.Connection, seen: Iterable[Seen], now: datetime) -> N
         if is_open and (known := _find(database, observation.id)) and known.follow_up:
             observation = replace(observation, follow_up=True)
         _put(database, observation, now)
-    for person in people:
-        bodies = observations.visits_of(database, person)
-        for key in returned_to(msgspec.msgpack.decode(body, type=Visit) for body in bodies):
+    for person, fresh in people.items():
+        since = max(min(visit.start for visit in fresh), _EARLIEST) - RETURN_WINDOW
+        bodies = observations.visits_of(database, person, since)
+        visits = (msgspec.msgpack.decode(body, type=Visit) for body in bodies)
+        for key in returned_to(visits, {visit.id for visit in fresh}):
             if (earlier := _find(database, key)) and not earlier.follow_up:
                 _put(database, replace(earlier, follow_up=True), now)
 

@@ -4,6 +4,7 @@ import atexit
 import os
 import threading
 from collections import OrderedDict
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import partial
 from sqlite3 import Connection
@@ -19,20 +20,25 @@ from gaitwatch._core.run import Run
 from gaitwatch._core.transcript import text_of
 from gaitwatch._pipeline import observations
 from gaitwatch._store.writer import Change, Writer
-from gaitwatch.vitals._conversations import IDLE, Conversation, split
+from gaitwatch.vitals._conversations import Conversation, split
 from gaitwatch.vitals._exchange import Exchange, Moment, exchange_of
 from gaitwatch.vitals._observation import Observation
 from gaitwatch.vitals._observer import Observer
+from gaitwatch.vitals._sittings import IDLE
 from gaitwatch.vitals._stated import Classifier, checked
 
 MAX_OPEN_SESSIONS = 10_000
+
+# What each open `with` block replaced. Not kept on a session, which several tasks can be inside.
+_outer: ContextVar[tuple[str | None, ...]] = ContextVar("gaitwatch_outer_sessions", default=())
 
 
 class Session:
     """One person's conversation with an agent. Get it from `Monitor.session`.
 
-    Its text stays in memory until it ends: with its `with` block, by `end()`, or after 30 idle
-    minutes. No method raises.
+    Its text stays in memory until it ends: by `end()`, after 30 idle minutes, or with its `with`
+    block. One that the host gave an id outlasts the block, as the next request may go on with it.
+    No method raises.
     """
 
     def __init__(self, sessions: "Sessions", id: str, agent: str | None) -> None:
@@ -44,9 +50,9 @@ class Session:
         self._runs: list[Exchange] = []
         self._stated: dict[str, Any] = {}
         self._is_over = self._has_news = False
+        self._is_named = self._is_left = False
         self._running = 0
         self._touched = datetime.now(UTC)
-        self._outer: str | None = None
 
     def human(self, text: str) -> None:
         """The person said this. Pass only what they typed."""
@@ -66,7 +72,7 @@ class Session:
             with self._sessions.guard:
                 self._stated |= checked({name: value})
         self._has_news = True
-        if self._is_over:
+        if self._is_over or self._is_left:
             self._sessions.write(self)
 
     def end(self) -> None:
@@ -81,13 +87,15 @@ class Session:
         return None
 
     def __enter__(self) -> Self:
-        self._outer = current_session.get()
+        _outer.set((*_outer.get(), current_session.get()))
         current_session.set(self.id)
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        current_session.set(self._outer)
-        self.end()
+        *rest, outer = _outer.get() or (None,)
+        _outer.set(tuple(rest))
+        current_session.set(outer)
+        self._sessions.leave(self)
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
@@ -117,7 +125,7 @@ class Session:
             replace(each, agent=self._agent, user=self._user) for each in (*self._told, *runs)
         )
         for conversation in found:
-            conversation.is_over |= self._is_over
+            conversation.is_over |= self._is_over or self._is_left
         return found
 
 
@@ -140,8 +148,14 @@ class Sessions(Listener):
     def get(self, agent: str, id: object, user: object, classifier: Classifier | None) -> Session:
         session = Session(self, _new_id(), as_name(agent))
         with self.guard, self._lock:
-            session.id = key_of(id) or session.id
-            session = self._open.get(session.id, session)
+            if key := key_of(id):
+                session.id, session._is_named = key, True
+            if known := self._open.get(session.id):
+                is_other = user is not None and known._user not in (None, str(user))
+                if known._is_left and (is_other or known._agent != session._agent):
+                    self.end(known)
+                else:
+                    session = known
             session._user = session._user if user is None else str(user)
             session._classifier = classifier or session._classifier
             self.touch(session)
@@ -157,6 +171,7 @@ class Sessions(Listener):
             if session._is_over:
                 session._told, session._runs, session._stated = [], [], {}
             session._touched, session._has_news, session._is_over = now, True, False
+            session._is_left = False
             self._open[session.id] = session
             self._open.move_to_end(session.id)
         return True
@@ -172,11 +187,21 @@ class Sessions(Listener):
             session._running = max(0, session._running - 1)
             session._runs.append(exchange_of(run, replies=session._classifier is not None))
 
+    def leave(self, session: Session) -> None:
+        """Its block is over. A named one is written as ended, and replaced if it goes on."""
+        with self._lock:
+            if not session._is_named:
+                self.end(session)
+            elif self._open.get(session.id) is session:
+                session._is_left = session._has_news = True
+                self.write(session)
+
     def end(self, session: Session) -> None:
         with self._lock:
             if self._open.get(session.id) is session:
                 del self._open[session.id]
-                session._is_over = session._has_news = True
+                session._is_over = True
+                session._has_news |= not session._is_left
                 self.write(session)
 
     def end_all(self) -> None:

@@ -76,7 +76,9 @@ def movement(reading: Reading) -> str:
 
 def points(reading: Reading) -> list[tuple[float, float, float] | None]:
     """The trend, for a chart."""
-    return [e and (e.value, *(e.interval or (e.value, e.value))) for e in reading.trend]
+    return [
+        None if e is None else (e.value, *(e.interval or (e.value, e.value))) for e in reading.trend
+    ]
 
 
 def evidence(claim: Claim) -> str:

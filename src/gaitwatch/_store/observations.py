@@ -59,8 +59,9 @@ def save_visit(
     database.execute("INSERT OR REPLACE INTO visits VALUES (?, ?, ?, ?)", row)
 
 
-def visits_of(database: sqlite3.Connection, person: str) -> list[bytes]:
-    found = database.execute("SELECT body FROM visits WHERE person = ?", (person,))
+def visits_of(database: sqlite3.Connection, person: str, since: datetime) -> list[bytes]:
+    query = "SELECT body FROM visits WHERE person = ? AND time >= ?"
+    found = database.execute(query, (person, microseconds(since)))
     return [body for (body,) in found]
 
 

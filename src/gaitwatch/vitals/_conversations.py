@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
-
-from msgspec.structs import replace
+from datetime import datetime
+from itertools import pairwise
 
 from gaitwatch.vitals._exchange import Exchange, Moment
-
-IDLE = timedelta(minutes=30)
+from gaitwatch.vitals._history import without_history
+from gaitwatch.vitals._sittings import IDLE
 
 # Every reader gives a run and its children close together, so those without a session are joined
 # a batch at a time, and their text is let go.
@@ -67,8 +66,9 @@ class Joiner:
 
     def finish(self) -> Iterator[Conversation]:
         yield from self._join_batch()
-        while self._sessions:
-            yield from split(self._sessions.popitem()[1])
+        for session in list(self._sessions):
+            for own in _by_party(self._sessions.pop(session)):
+                yield from split(own)
 
     def _join_batch(self) -> list[Conversation]:
         batch, self._batch, self._seen, self._awaited = self._batch, [], set(), set()
@@ -76,7 +76,42 @@ class Joiner:
         for part, root in zip(parts, (e for e in batch if not e.is_delegated), strict=True):
             part.add(root)
         _attach(parts, [exchange for exchange in batch if exchange.is_delegated])
-        return list(filter(_has_person, parts))
+        return [
+            conversation
+            for part in filter(_has_person, parts)
+            for conversation in (
+                split([*part.exchanges, *part.delegated]) if part.exchanges[0].sittings else [part]
+            )
+        ]
+
+
+def _by_party(session: list[Exchange]) -> Iterable[list[Exchange]]:
+    """An id such as "1" or "default" can be shared by people, or by agents that got one script."""
+    roots = [exchange for exchange in session if not exchange.is_delegated]
+    has_people = len({root.user for root in roots if root.user}) > 1
+    openings = {root.agent: root.texts[0] for root in reversed(roots) if root.texts}
+    # An agent that takes a conversation over starts with other words, or with all of it.
+    has_rivals = len(set(openings.values())) < len(openings) and not any(
+        _continues(*pair) for pair in pairwise(roots)
+    )
+    if not (has_people or has_rivals):
+        return [session]
+    by_id = {exchange.run_id: exchange for exchange in session}
+    parties = defaultdict(list)
+    for exchange in session:
+        top = exchange
+        for _ in session:  # Bounded, as parents can form a ring.
+            if top.parent not in by_id:
+                break
+            top = by_id[top.parent]
+        top = roots[0] if top.is_delegated else top
+        parties[has_people and top.user, has_rivals and top.agent].append(exchange)
+    return parties.values()
+
+
+def _continues(earlier: Exchange, later: Exchange) -> bool:
+    old, new = earlier.texts, later.texts
+    return earlier.agent != later.agent and len(new) > len(old) > 0 and new[: len(old)] == old
 
 
 def split(session: Iterable[Exchange]) -> list[Conversation]:
@@ -85,10 +120,12 @@ def split(session: Iterable[Exchange]) -> list[Conversation]:
     roots = [exchange for exchange in exchanges if not exchange.is_delegated]
     if all(root.start for root in roots):
         roots.sort(key=lambda root: root.start.timestamp() if root.start else 0)
+    # Among several, a run with a pause holds history, and the others show where the pause was.
+    roots = (roots[0].sittings or roots) if len(roots) == 1 else without_history(roots)
     parts = [Conversation()]
-    for root in _without_history(roots):
+    for root in roots:
         part = parts[-1]
-        if root.start and part.end and root.start - part.end > IDLE and _texts(root):
+        if root.start and part.end and root.start - part.end > IDLE and root.texts:
             part.is_over = True
             parts.append(part := Conversation(is_resumed=part.is_resumed or _has_person(part)))
         part.add(root)
@@ -111,22 +148,5 @@ def _attach(parts: list[Conversation], delegated: list[Exchange]) -> list[Exchan
     return [exchange for left in children.values() for exchange in left]
 
 
-def _without_history(roots: list[Exchange]) -> Iterator[Exchange]:
-    """A log of whole requests repeats the conversation so far in each of them."""
-    before: list[str] = []
-    for root in roots:
-        texts = _texts(root)
-        if before and len(texts) > len(before) and texts[: len(before)] == before:
-            spoken = [i for i, moment in enumerate(root.moments) if moment.kind == "human"]
-            yield replace(root, moments=root.moments[spoken[len(before)] :])
-        else:
-            yield root
-        before = texts or before
-
-
-def _texts(exchange: Exchange) -> list[str]:
-    return [moment.text for moment in exchange.moments if moment.kind == "human"]
-
-
 def _has_person(part: Conversation) -> bool:
-    return any(map(_texts, part.exchanges))
+    return any(exchange.texts for exchange in part.exchanges)

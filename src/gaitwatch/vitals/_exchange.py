@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from gaitwatch._core.names import digest
 from gaitwatch._core.run import Call, Run
 from gaitwatch.vitals._detectors.topics import ToolUse, tool_use
+from gaitwatch.vitals._sittings import sittings
 
 # A person's refusal of a call. A hook or a policy can block one too, which revises nothing.
 _REFUSED = re.compile(
@@ -60,6 +61,15 @@ class Exchange(Struct, kw_only=True):
     llm_calls: int | None = None
     tool_calls: int | None = None
     tools: list[ToolUse] = field(default_factory=list)
+    # Each step's signatures, if the steps are read from messages and so may be history.
+    trail: list[tuple[str | None, ...]] | None = None
+    has_tokens_by_step: bool = False
+    # Its parts, if the person paused within it.
+    sittings: list["Exchange"] = field(default_factory=list)
+
+    @property
+    def texts(self) -> list[str]:
+        return [moment.text for moment in self.moments if moment.kind == "human"]
 
     @property
     def end(self) -> datetime | None:
@@ -106,8 +116,12 @@ def exchange_of(run: Run, *, replies: bool = False) -> Exchange:
         only = exchange.usage[0]
         only.input_tokens, only.output_tokens = run.input_tokens, run.output_tokens
         only.cached_tokens = run.cached_tokens or only.cached_tokens
+    if run.session and all(step.duration_ms is None for step in run.steps):
+        exchange.trail = [tuple(call.signature for call in s.calls or ()) for s in run.steps]
+        exchange.has_tokens_by_step = all(step.output_tokens is not None for step in run.steps)
     if not is_delegated:
         _add_moments(exchange, run, replies)
+        exchange.sittings = [exchange_of(part, replies=replies) for part in sittings(run)]
     return exchange
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from gaitwatch._core.names import as_label
 from gaitwatch._core.run import Run, Turn
-from gaitwatch.vitals._conversations import IDLE, Conversation, Joiner
+from gaitwatch.vitals._conversations import Conversation, Joiner
 from gaitwatch.vitals._detectors.messages import VERSION
 from gaitwatch.vitals._detectors.topics import topic_of
 from gaitwatch.vitals._exchange import Exchange, Moment, exchange_of
@@ -17,6 +17,7 @@ from gaitwatch.vitals._observation import Observation
 from gaitwatch.vitals._reactions import Note, reactions_in
 from gaitwatch.vitals._resources import resources_of
 from gaitwatch.vitals._returns import Visit, as_of, returned_to, visit_of
+from gaitwatch.vitals._sittings import IDLE
 from gaitwatch.vitals._stated import Classifier, checked
 
 

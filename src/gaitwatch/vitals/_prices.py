@@ -1,26 +1,64 @@
 """The list price of model calls, where genai-prices is installed and knows the model."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cache, lru_cache
+from math import ceil
 from types import ModuleType
+from typing import Any, NamedTuple
 
 from gaitwatch.vitals._exchange import Usage
 
+# Some rates depend on the size of a request, and change at a multiple of this.
+_TIER = 1000
+
+
+class _Rates(NamedTuple):
+    """Dollars a token, and a call."""
+
+    fresh: float
+    cached: float
+    output: float
+    call: float
+
+
+class _Listing:
+    """One model's rates. The library takes longer over a price than the detectors over a turn."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self._rates: dict[tuple[int, int], _Rates] = {}
+
+    def rates(self, size: int, when: datetime | None) -> _Rates:
+        from genai_prices import Usage
+
+        prices = self._model.get_prices(when or datetime.now(UTC))
+        size = max(1, ceil(size / _TIER)) * _TIER
+        # The model holds its price lists for good, so their ids are stable.
+        if (key := (id(prices), size)) not in self._rates:
+            plain = prices.calc_price(Usage(input_tokens=size, output_tokens=_TIER))
+            cached = prices.calc_price(Usage(input_tokens=size, cache_read_tokens=size))
+            self._rates[key] = _Rates(
+                fresh=float(plain["input_price"]) / size,
+                cached=float(cached["input_price"]) / size,
+                output=float(plain["output_price"]) / _TIER,
+                call=float(plain["total_price"] - plain["input_price"] - plain["output_price"]),
+            )
+        return self._rates[key]
+
 
 def price(usage: Usage, when: datetime | None) -> float | None:
-    prices = _library()
-    if prices is None or usage.input_tokens is None or usage.output_tokens is None:
+    if _library() is None or usage.input_tokens is None or usage.output_tokens is None:
         return None
     if not usage.model or (known := _lookup(usage.model, usage.provider)) is None:
         return None
-    # Priced as so many average calls, since some rates depend on the size of a request.
-    each = prices.Usage(
-        input_tokens=usage.input_tokens // usage.calls,
-        cache_read_tokens=min(usage.cached_tokens, usage.input_tokens) // usage.calls,
-        output_tokens=usage.output_tokens // usage.calls,
+    rates = known.rates(usage.input_tokens // usage.calls, when)
+    cached = min(usage.cached_tokens, usage.input_tokens)
+    return (
+        rates.fresh * (usage.input_tokens - cached)
+        + rates.cached * cached
+        + rates.output * usage.output_tokens
+        + rates.call * usage.calls
     )
-    found = prices.calc_price(each, known[0], provider_id=known[1], genai_request_timestamp=when)
-    return float(found.total_price) * usage.calls
 
 
 @cache
@@ -33,8 +71,8 @@ def _library() -> ModuleType | None:
 
 
 @lru_cache(maxsize=1024)
-def _lookup(model: str, provider: str | None) -> tuple[str, str] | None:
-    """The names under which it is priced. A gateway's `openai/gpt-4o` is `gpt-4o`."""
+def _lookup(model: str, provider: str | None) -> _Listing | None:
+    """A gateway's `openai/gpt-4o` is `gpt-4o`."""
     import genai_prices
 
     prefix, _, bare = model.rpartition("/")
@@ -45,5 +83,5 @@ def _lookup(model: str, provider: str | None) -> tuple[str, str] | None:
             )
         except LookupError:
             continue
-        return name, found.provider.id
+        return _Listing(found.model)
     return None

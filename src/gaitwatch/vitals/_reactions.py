@@ -1,6 +1,6 @@
 """How the person reacted in one conversation: thanks, frustration, revisions, abandonment."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from gaitwatch.vitals._detectors.messages import Heard, hear
@@ -28,8 +28,8 @@ class Reactions(NamedTuple):
     notes: list[Note]
 
 
-def reactions_in(moments: Iterable[Moment], *, is_resumed: bool, is_over: bool) -> Reactions:
-    tally = _Tally(is_resumed)
+def reactions_in(moments: Sequence[Moment], *, is_resumed: bool, is_over: bool) -> Reactions:
+    tally = _Tally(is_resumed, has_replies=any(moment.kind == "agent" for moment in moments))
     for moment in moments:
         tally.add(moment)
     heard = tally.heard
@@ -54,11 +54,11 @@ def _any(answers: Iterable[bool | None]) -> bool | None:
 
 
 class _Tally:
-    def __init__(self, is_resumed: bool) -> None:
+    def __init__(self, is_resumed: bool, *, has_replies: bool) -> None:
         self.heard: list[Heard] = []
         self.notes: list[Note] = []
         self.rounds = self.corrections = 0
-        self._is_answered = is_resumed
+        self._is_answered, self._has_replies = is_resumed, has_replies
         # An interrupt, and the correction that follows it, are one round.
         self._is_in_round = False
         self._previous = ""
@@ -70,6 +70,8 @@ class _Tally:
     def add(self, moment: Moment) -> None:
         if moment.kind == "human":
             self._hear(moment.text)
+            # Where only the person's side is recorded, their thanks must not all read as none.
+            self._is_answered |= not self._has_replies
         elif self.heard:
             self._is_answered = True
             if moment.kind in ("interrupt", "rejection"):
@@ -81,8 +83,8 @@ class _Tally:
     def _hear(self, text: str) -> None:
         heard = hear(text, opening=not self._is_answered)
         self.heard.append(heard)
-        for cue in heard.cues:
-            self.note(cue.rule, cue.words)
+        for rule, words in dict.fromkeys((cue.rule, cue.words) for cue in heard.cues):
+            self.note(rule, words)
         if heard.gratitude is None:
             self.note("session.unknown.language")
         plain = " ".join(text.casefold().split())
@@ -103,7 +105,7 @@ class _Tally:
             cause = "gave_up"
         elif last.frustration:
             cause = "complaint_then_silence"
-        elif self._last == "handover":
+        elif self._last == "handover" or any(cue.kind == "handover" for cue in last.cues):
             # People say thanks for being put through, whether or not they were helped.
             self.note("session.unknown.handed_to_a_person")
             return None

@@ -1,9 +1,9 @@
 """Whether a person came back to the same problem within 48 hours, seen through salted hashes."""
 
 import hmac
-from bisect import bisect_left
-from collections.abc import Iterable, Sequence
-from datetime import datetime
+from bisect import bisect_left, bisect_right
+from collections.abc import Container, Iterable, Sequence
+from datetime import UTC, datetime
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,6 +13,7 @@ from gaitwatch.vitals._observation import RETURN_WINDOW, Observation
 
 # An id that many people share, such as "anonymous", has far more visits than this in 48 hours.
 _MOST_LATER = 200
+_LATEST = datetime.max.replace(tzinfo=UTC) - RETURN_WINDOW
 
 
 class Visit(Struct, array_like=True):
@@ -51,18 +52,29 @@ def visit_of(
     return Visit(observation.id, person, start, end, markers(texts), markers(texts[:1]), recurrence)
 
 
-def returned_to(visits: Iterable[Visit]) -> set[str]:
-    """The ids of the sessions that a later one of the same person came back to."""
+def returned_to(visits: Iterable[Visit], fresh: Container[str] | None = None) -> set[str]:
+    """The ids of the sessions that a later one of the same person came back to.
+
+    With the ids of the `fresh` visits, pairs of older ones are not judged again.
+    """
     ordered = sorted(visits, key=lambda visit: (visit.person, visit.start))
     places = [(visit.person, visit.start) for visit in ordered]
+    clues = [{m for m in visit.opened_with if not m.startswith("word:")} for visit in ordered]
     found = set()
     for earlier in (visit for visit in ordered if not visit.is_stated):
         first = bisect_left(places, (earlier.person, earlier.end))
-        for later in ordered[first : first + _MOST_LATER]:
-            if later.person != earlier.person or later.start - earlier.end > RETURN_WINDOW:
-                break
-            if later.id != earlier.id and is_return(
-                earlier.about, later.opened_with, recurrence=later.recurrence
+        is_fresh = fresh is None or earlier.id in fresh
+        after = bisect_right(places, (earlier.person, min(earlier.end, _LATEST) + RETURN_WINDOW))
+        for number in range(first, min(first + _MOST_LATER, after)):
+            later = ordered[number]
+            # Plain words alone make no return. One person's sessions make very many pairs.
+            if not later.recurrence and clues[number].isdisjoint(earlier.about):
+                continue
+            is_new = is_fresh or later.id in (fresh or ())
+            if (
+                is_new
+                and later.id != earlier.id
+                and is_return(earlier.about, later.opened_with, recurrence=later.recurrence)
             ):
                 found.add(earlier.id)
                 break

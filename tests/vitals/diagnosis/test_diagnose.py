@@ -34,7 +34,9 @@ def test_unknown_is_neither_no_nor_zero():
 
 def test_few_sessions_are_described_but_not_judged():
     [one] = diagnose(observed(3, gratitude=False, frustration=False, abandonment=False, tokens=5))
-    assert one.summary.startswith("Too few sessions to judge: 3")
+    assert one.summary.startswith(
+        "Of 3 sessions, people gave thanks in 0, were frustrated in 0, abandoned 0. Too few"
+    )
     assert not (one.is_judged or one.flags or one.periods)
     assert reading(one, "tokens").p90 is None
     assert diagnose([]) == []
@@ -42,7 +44,14 @@ def test_few_sessions_are_described_but_not_judged():
 
 def test_no_all_clear_is_given_where_service_is_unknown():
     [one] = diagnose(observed(60, tokens=[1, 2, 3], category=["debug", "plan"]))
-    assert one.summary.startswith("Service cannot be judged")
+    assert one.summary.startswith("No weakness or trend could be sought")
+
+
+def test_without_a_finding_the_summary_opens_with_the_rates():
+    [one] = diagnose(observed(80, gratitude=[True, False], abandonment=[True, False, None, False]))
+    assert one.summary.startswith(
+        "Of 80 sessions, people gave thanks in 50%, abandoned 33% of 60 known. No change"
+    )
 
 
 def test_later_sessions_are_held_against_earlier_ones():

@@ -26,7 +26,7 @@ def test_i1_a_steadily_higher_frustration_rate_costs_an_agent_nothing():
     first, second = diagnose(candid + rosy)
     assert first.composite.score == second.composite.score == 0
     assert first.claims == second.claims == []
-    assert first.summary == second.summary
+    assert first.summary.partition(". ")[2] == second.summary.partition(". ")[2] != ""
 
 
 @pytest.mark.parametrize("thanked", "abc")

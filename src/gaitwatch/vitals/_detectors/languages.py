@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from gaitwatch.vitals._detectors.packs import Cue, Message, data, pack
@@ -36,6 +36,8 @@ class Reading(NamedTuple):
         return [cue for name in self.packs for cue in pack(subject, name).cues(message)]
 
 
+# A conversation's turns are read for reactions, and straight afterwards for topics.
+@lru_cache(maxsize=32)
 def read(text: str) -> Reading:
     prose = own_words(text)
     words = tokens(prose)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from gaitwatch._core.wording import count, most_common
-from gaitwatch.vitals._catalogue import VITALS, Vital
+from gaitwatch.vitals._catalogue import BY_NAME, VITALS, Vital
 from gaitwatch.vitals._diagnosis import timeline
 from gaitwatch.vitals._diagnosis.claims import Group, claims, differences
 from gaitwatch.vitals._diagnosis.composite import composite, with_defaults
@@ -17,6 +17,12 @@ from gaitwatch.vitals._observation import Observation, of_latest_detector
 
 _DIMENSIONS: tuple[Dimension, ...] = ("model", "category", "complexity", "tag")
 _LEAST_SHIFT = 0.2
+_RATES = {
+    "gratitude": "gave thanks in",
+    "frustration": "were frustrated in",
+    "abandonment": "abandoned",
+    "follow_up": "came back after",
+}
 _OPENINGS = {
     "weakness": "Weakness found",
     "worse": "Service got worse",
@@ -75,7 +81,7 @@ class _Agent:
         flags = self._flags()
         moved = {claim.verdict for claim in made if claim.dimension == "time"}
         remarks = [
-            self._summary(made),
+            *self._summary(made),
             *["Time or resource use has changed."] * ("context" in moved),
             *["Some figures are flagged."] * bool(flags),
         ]
@@ -130,23 +136,36 @@ class _Agent:
             for flag in side.flags()
         ]
 
-    def _summary(self, made: Sequence[Claim]) -> str:
-        sessions = count(len(self.shown), "session")
+    def _summary(self, made: Sequence[Claim]) -> list[str]:
+        """A finding comes first. Without one, the rates are the news."""
         if judged := [claim for claim in made if claim.verdict != "context"]:
             more = f", and {count(len(judged) - 1, 'more finding')}" * (len(judged) > 1)
-            return f"{_OPENINGS[judged[0].verdict]}: {judged[0].summary}{more}."
+            return [f"{_OPENINGS[judged[0].verdict]}: {judged[0].summary}{more}."]
+        return [*self._rates(), self._no_finding()]
+
+    def _rates(self) -> Iterator[str]:
+        total, parts = len(self.shown), []
+        for name, wording in _RATES.items():
+            if known := len(values := self.shown.known(BY_NAME[name])):
+                yes = int(values.sum())
+                share = f"{yes:,}" if known < 2 * QUORUM else _share(yes, known)
+                parts.append(f"{wording} {share}" + f" of {known:,} known" * (known < total))
+        if parts:
+            yield f"Of {count(total, 'session')}, people {', '.join(parts)}."
+
+    def _no_finding(self) -> str:
         tested = {one.group.dimension == "time" for one in self.tested if one.is_of_service}
         if tested:
             sought = ["weakness"] * (False in tested) + ["change in service"] * (True in tested)
-            return f"No {' or '.join(sought)} found in {sessions}."
+            return f"No {' or '.join(sought)} found."
         if len(self.shown) < 2 * QUORUM:
             return (
-                f"Too few sessions to judge: {len(self.shown)}, where a weakness or a trend needs "
-                f"{QUORUM} on each side."
+                f"Too few sessions for a weakness or a trend: {len(self.shown)}, where each needs "
+                f"{QUORUM} on a side."
             )
         return (
-            f"Service cannot be judged from these {sessions}: no service vital both varies and is "
-            f"known in {QUORUM} sessions on each side of a comparison."
+            "No weakness or trend could be sought: no service vital both varies and is known in "
+            f"{QUORUM} sessions on each side of a comparison."
         )
 
     def _mix_shift(self) -> Iterator[str]:
@@ -194,7 +213,7 @@ def _slices(observations: Sequence[Observation]) -> dict[tuple[Dimension, str], 
         model = one.model
         if model and one.provider and len(providers[model]) > 1:
             model = f"{model} ({one.provider})"
-        names = ([model], [one.category], [one.complexity], set(one.tags))
+        names: list[set[str | None]] = [{model}, {one.category}, {one.complexity}, {*one.tags}]
         for dimension, own in zip(_DIMENSIONS, names, strict=True):
             for name in filter(None, own):
                 rows[dimension, name].append(row)
@@ -203,6 +222,12 @@ def _slices(observations: Sequence[Observation]) -> dict[tuple[Dimension, str], 
         masks[key] = np.zeros(len(observations), np.bool_)
         masks[key][rows[key]] = True
     return masks
+
+
+def _share(yes: int, known: int) -> str:
+    """A count where a percentage would round to none or to all."""
+    text = f"{yes / known:.0%}"
+    return f"{yes:,}" if text in ("0%", "100%") and 0 < yes < known else text
 
 
 def _end(one: Observation) -> float | None:
