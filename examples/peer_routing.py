@@ -5,7 +5,6 @@ Run `python examples/peer_routing.py`. It works in a temporary folder, which it 
 
 import random
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,9 +15,9 @@ AGENT_YAML = """\
 name: planner
 kpi_policy:
   metrics:
-    - name: success_rate
+    - name: violation_rate
       min_samples: 20
-      alert_below: 0.85
+      alert_above: 0.01
   actions:
     on_alert:
       - type: require_human_review
@@ -29,29 +28,27 @@ ROUNDS, TASKS_A_ROUND, BREAKS_IN_ROUND = 5, 40, 3
 class Planner:
     def __init__(self, peers: Peers, monitor: gaitwatch.Monitor, seed: int) -> None:
         self.peers, self.monitor, self.chance = peers, monitor, random.Random(seed)
-        # How often each reviewer succeeds. Routing sees only the feedback.
-        self.skill = {"fast-reviewer": 0.99, "steady-reviewer": 0.93}
-        self.accuracy = {"fast-reviewer": 0.97, "steady-reviewer": 0.8}
+        # What each reviewer is really like. Routing sees only the feedback.
+        self.accuracy = {"fast-reviewer": 0.95, "steady-reviewer": 0.8}
+        self.skips_tests = {"fast-reviewer": 0.0, "steady-reviewer": 0.0}
         self.reviews = 0
 
     def plan(self) -> str:
         """Have one change reviewed. Returns the agent that routing chose."""
         with self.monitor.run("planner", task="plan"):
             seed = self.chance.getrandbits(32)
-            route = self.peers.route("code_review", self.skill, explore=True, seed=seed)
+            route = self.peers.route("code_review", self.accuracy, explore=True, seed=seed)
             for candidate in route.candidates:
                 if self.peers.gate(candidate.agent, self.ask_on_call, reviewer="on-call"):
-                    with suppress(TimeoutError):
-                        self.delegate(candidate.agent)
+                    self.delegate(candidate.agent)
                     break
         return route.agent
 
     def delegate(self, reviewer: str) -> None:
         # A run inside a run is a delegation, which the listener turns into feedback.
         with self.monitor.run(reviewer, task="code_review") as run:
-            if self.chance.random() > self.skill[reviewer]:
-                raise TimeoutError
-            run.score("accuracy_score", self.accuracy[reviewer])
+            run.guardrail("ran_tests", passed=self.chance.random() >= self.skips_tests[reviewer])
+            run.score("accuracy_score", self.accuracy[reviewer] + self.chance.uniform(-0.05, 0.05))
 
     def ask_on_call(self, alerts: list[Alert]) -> bool:
         """Stands in for a person, who keeps every other change away from an agent in doubt."""
@@ -74,15 +71,17 @@ def main(seed: int = 1) -> None:
             print(f"The planner routes {TASKS_A_ROUND} code reviews a round.\n")
             for number in range(1, ROUNDS + 1):
                 if number == BREAKS_IN_ROUND:
-                    print("\nA bad release: fast-reviewer now fails four tasks in five.")
-                    planner.skill["fast-reviewer"] = 0.2
+                    print(
+                        "\nA bad release: fast-reviewer now skips the tests in four tasks of five."
+                    )
+                    planner.skips_tests["fast-reviewer"] = 0.8
                 chosen = Counter(planner.plan() for _ in range(TASKS_A_ROUND))
-                shares = ", ".join(f"{chosen[name]:2} to {name}" for name in planner.skill)
+                shares = ", ".join(f"{chosen[name]:2} to {name}" for name in planner.accuracy)
                 print(f"Round {number}: {shares}")
         print(f"\nOn-call was asked {planner.reviews} times. The KPIs, from the feedback log:")
         for own in peers.kpis():
-            calls, rate = own["metrics"]["total_calls"], own["metrics"]["success_rate"]
-            print(f"  {own['agent']}: {rate:.0%} of {calls} tasks succeeded")
+            calls, rate = own["metrics"]["total_calls"], own["metrics"]["violation_rate"]
+            print(f"  {own['agent']}: {rate:.0%} of {calls} tasks broke a rule")
 
 
 if __name__ == "__main__":

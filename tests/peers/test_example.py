@@ -15,7 +15,7 @@ def test_example_tells_how_work_leaves_a_degraded_reviewer_and_leaves_no_files(t
     assert (done.returncode, done.stderr) == (0, "")
     before, after = done.stdout.split("A bad release")
     assert "alerts" not in before
-    story = "policy alerts. fast-reviewer: success_rate.*rejects.*approves.*tasks succeeded"
+    story = "policy alerts. fast-reviewer: violation_rate.*rejects.*approves.*broke a rule"
     assert re.search(story, after, re.DOTALL)
     to_fast = [int(tasks) for tasks in re.findall(r"(\d+) to fast-reviewer", done.stdout)]
     assert to_fast[1] > 20
