@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -10,14 +11,36 @@ from gaitwatch._core.errors import InputError
 from gaitwatch._core.files import read_text
 
 
+class _RepeatedKeyError(Exception):
+    """Both parsers would keep the last value, and drop the first without a word."""
+
+    def __init__(self, key: object, line: int | None = None) -> None:
+        self.key, self.line = key, line
+
+
+class _Loader(yaml.BaseLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        mapping, seen = super().construct_mapping(node, deep), set()
+        for key, _ in node.value:
+            if key.value in seen:
+                raise _RepeatedKeyError(key.value, key.start_mark.line + 1)
+            seen.add(key.value)
+        return mapping
+
+
 def read_document(path: Path) -> object:
     """YAML's scalars stay text, so that a person's "no" is not read as false."""
     text = read_text(path)
-    # JSON that is indented with tabs is not YAML.
-    with suppress(ValueError, RecursionError):
-        return json.loads(text)
     try:
-        return yaml.load(text, yaml.BaseLoader)
+        # JSON that is indented with tabs is not YAML.
+        with suppress(ValueError, RecursionError):
+            return json.loads(text, object_pairs_hook=_object)
+        return yaml.load(text, _Loader)
+    except _RepeatedKeyError as error:
+        place = f"{path}, line {error.line}" if error.line else path
+        raise InputError(
+            f'{place}: the key "{error.key!s:.40}" is there twice. Keep one.'
+        ) from None
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}, line {mark.line + 1}" if mark else path
@@ -25,3 +48,12 @@ def read_document(path: Path) -> object:
             f"{place}: this is not YAML or JSON. Check the indentation, and put text that holds "
             "a colon in quotes."
         ) from None
+
+
+def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    found: dict[str, object] = {}
+    for key, value in pairs:
+        if key in found:
+            raise _RepeatedKeyError(key)
+        found[key] = value
+    return found

@@ -1,6 +1,6 @@
 """Holds each callee's KPIs against the policy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
@@ -40,14 +40,22 @@ def check(policy: Policy, tallies_in: Callable[[str], Tallies], window: str | No
     rules = [*policy.rules, *(rule for own in policy.of_callee.values() for rule in own)]
     windows = {each: tallies_in(each) for each in {window or rule.window for rule in rules}}
     result = Check(alerts=[], rules=len(rules), checked=0, too_few=[])
-    for agent in sorted({*policy.of_callee, *(name for own in windows.values() for name in own)}):
-        name = agent.rstrip("/").removesuffix(".git").rpartition("/")[2]
-        for rule in dict.fromkeys([*policy.rules, *policy.of_callee.get(name, ())]):
-            rule = rule._replace(window=window or rule.window)
+    for agent in sorted({name for own in windows.values() for name in own}):
+        name = agent.casefold().rstrip("/").removesuffix(".git").rpartition("/")[2]
+        stated = [*policy.rules, *policy.of_callee.get(name, ())]
+        for rule in _merged(rule._replace(window=window or rule.window) for rule in stated):
             if by_task := windows[rule.window].get(agent):
                 value, samples, _ = measures(overall(by_task))[rule.metric]
                 _judge(result, agent, rule, value, samples)
     return result
+
+
+def _merged(rules: Iterable[Rule]) -> list[Rule]:
+    """A rule that is stated twice gives one alert, with the actions of both."""
+    actions: dict[Rule, dict[str, None]] = {}
+    for rule in rules:
+        actions.setdefault(rule._replace(actions=()), {}).update(dict.fromkeys(rule.actions))
+    return [rule._replace(actions=tuple(own)) for rule, own in actions.items()]
 
 
 def _judge(result: Check, agent: str, rule: Rule, value: float | None, samples: int) -> None:
@@ -75,7 +83,7 @@ def _judge(result: Check, agent: str, rule: Rule, value: float | None, samples: 
             samples=samples,
             window=rule.window,
             actions=rule.actions,
-            message=f"{agent}: {rule.metric} is {shown}, {side} {threshold:,g} "
+            message=f"{agent}: {rule.metric} is {shown}, {side} {threshold:,.12g} "
             f"({count(samples, 'sample')} {span})",
         )
     )

@@ -1,12 +1,15 @@
 """One entry of the feedback log, and the checks that it must pass."""
 
+import json
 import re
 from collections.abc import Mapping
-from datetime import datetime
-from typing import Literal, get_args
+from datetime import UTC, datetime
+from functools import lru_cache
+from numbers import Number
+from typing import Annotated, Literal, get_args
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from gaitwatch._core.errors import InputError
 from gaitwatch._core.times import parse_time
@@ -19,12 +22,13 @@ MAX_TEXT = 500
 MAX_COUNT = 10**12
 
 Status = Literal["success", "partial", "failed", "escalated"]
+_Count = Annotated[int, Meta(ge=0, le=MAX_COUNT)]
 STATUSES: tuple[Status, ...] = get_args(Status)
 
 _CONFLICT = re.compile(rb"<{7}|={7}|>{7}|\|{7}")
 
 
-class Feedback(Struct, kw_only=True, frozen=True, omit_defaults=True):
+class Feedback(Struct, kw_only=True, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """What a caller says of one piece of work that it delegated. None is unknown."""
 
     timestamp: datetime
@@ -32,10 +36,10 @@ class Feedback(Struct, kw_only=True, frozen=True, omit_defaults=True):
     callee_agent: str
     interaction_id: str
     task_type: str | None = None
-    accuracy_score: float | None = None
+    accuracy_score: Annotated[float, Meta(ge=0, le=1)] | None = None
     completion_status: Status
-    latency_ms: int | None = None
-    policy_violations: int | None = None
+    latency_ms: _Count | None = None
+    policy_violations: _Count | None = None
 
     @property
     def interaction(self) -> tuple[str, str, str]:
@@ -45,6 +49,7 @@ class Feedback(Struct, kw_only=True, frozen=True, omit_defaults=True):
 
 FIELDS = Feedback.__struct_fields__
 _FIELD_SET = frozenset(FIELDS)
+_decode = msgspec.json.Decoder(Feedback).decode
 
 
 def feedback_of(fields: Mapping[str, object]) -> Feedback:
@@ -77,12 +82,39 @@ def refuse_unknown(fields: Mapping[str, object], known: tuple[str, ...] = FIELDS
 
 def parse_line(line: bytes) -> Feedback:
     """Fields that other runtimes add are passed over."""
-    line = line.removeprefix(b"\xef\xbb\xbf")
+    # Nearly every line needs no mending, and is read several times as fast this way.
     try:
-        try:
-            fields = msgspec.json.decode(line)
-        except UnicodeDecodeError:
-            fields = msgspec.json.decode(line.decode("cp1252", "replace"))
+        entry = _decode(line)
+    except NOT_JSON:
+        return _parse_leniently(line)
+    is_plain = (
+        entry.timestamp.tzinfo is UTC
+        and _is_plain(entry.interaction_id)
+        and _are_plain(entry.caller_agent, entry.callee_agent, entry.task_type)
+    )
+    return entry if is_plain else _parse_leniently(line)
+
+
+def _is_plain(text: str) -> bool:
+    return 0 < len(text) <= MAX_TEXT and text.isprintable() and text == text.strip()
+
+
+@lru_cache(maxsize=4096)
+def _are_plain(caller: str, callee: str, task: str | None) -> bool:
+    names = (caller, callee) if task is None else (caller, callee, task)
+    return all(map(_is_plain, names)) and not is_same_agent(caller, callee)
+
+
+def _parse_leniently(line: bytes) -> Feedback:
+    # A power cut can leave zeros where an earlier line should be.
+    line = line.removeprefix(b"\xef\xbb\xbf").lstrip(b"\0")
+    try:
+        text = line.decode()
+    except UnicodeDecodeError:
+        text = line.decode("cp1252", "replace")
+    try:
+        # This parser takes the NaN that Python writes, so the warning can name the field.
+        fields = json.loads(text)
     except NOT_JSON:
         is_marker = _CONFLICT.match(line)
         cause = "a marker of a merge conflict" if is_marker else "cut short, or not JSON"
@@ -91,7 +123,7 @@ def parse_line(line: bytes) -> Feedback:
         raise InputError(f"it is {kind_of(fields)}, expected an object.")
     if not _FIELD_SET.issuperset(fields):
         fields = {name.strip().lower(): value for name, value in fields.items()}
-        if fields.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+        if as_number(fields.get("format_version") or FORMAT_VERSION) != FORMAT_VERSION:
             raise InputError("its format_version is unknown. Upgrade gaitwatch to read it.")
     return feedback_of(fields)
 
@@ -123,7 +155,7 @@ def _time(value: object) -> datetime:
 
 
 def _text(name: str, value: object) -> str:
-    if isinstance(value, bool | list | dict | bytes):
+    if isinstance(value, bool | list | tuple | set | dict | bytes):
         raise InputError(f"{name} is {kind_of(value)}, expected text.")
     if len(text := str(value)) > MAX_TEXT or not text.isprintable():
         raise InputError(f"{name} must be one line of at most {MAX_TEXT} characters.")
@@ -138,10 +170,15 @@ def _status(value: object) -> Status:
     raise InputError(f'completion_status is "{value!s:.40}". {suggestion(text, STATUSES)}')
 
 
+def _number(value: object) -> float | None:
+    """NumPy's numbers and decimals are no floats."""
+    return as_number(str(value) if isinstance(value, Number) else value)
+
+
 def _score(value: object) -> float | None:
     if value is None:
         return None
-    if (score := as_number(value)) is None or not 0 <= score <= 1:
+    if (score := _number(value)) is None or not 0 <= score <= 1:
         raise InputError(f'accuracy_score is "{value!s:.40}", expected a number from 0 to 1.')
     return float(score)
 
@@ -149,7 +186,7 @@ def _score(value: object) -> float | None:
 def _count(name: str, value: object) -> int | None:
     if value is None:
         return None
-    number = as_number(value)
+    number = _number(value)
     # A clock gives fractions of a millisecond, but half a violation is a mistake.
     if number is None or not 0 <= number <= MAX_COUNT or (name != "latency_ms" and number % 1):
         raise InputError(f'{name} is "{value!s:.40}", expected a whole number from 0.')

@@ -1,5 +1,6 @@
 """What an orchestrator is told before it delegates, and what it tells its listeners."""
 
+import inspect
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -35,13 +36,16 @@ def decided(
     answer: object, alerts: list[Alert], reviewer: str | None, caller: str, events: Dispatcher
 ) -> Clearance:
     """The decision is a gate of the current run. Outside one, `events` hears of it."""
-    # Truthiness would let "no", or a coroutine that was never awaited, approve.
+    if inspect.iscoroutine(answer):
+        answer.close()
+        raise InputError("the reviewer is a coroutine. Use `await peers.gate_async(...)`.")
+    # Truthiness would let "no" approve.
     if not isinstance(answer, bool | str) or (allowed := _DECISIONS.get(answer)) is None:
         raise InputError(
             f'the reviewer returned {answer!r:.60}, expected True, False, "approved" or "rejected".'
         )
     decision = "approved" if allowed else "rejected"
-    if (recording := current.get()) is not None:
+    if (recording := current.get()) is not None and recording.is_open:
         with recording.guard:
             recording.review(decision, reviewer)
     else:

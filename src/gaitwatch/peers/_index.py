@@ -3,13 +3,14 @@
 It can always be deleted. Its write transaction is also the lock that writers of the log share.
 """
 
+import codecs
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 from datetime import datetime
 from hashlib import blake2b
-from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -21,9 +22,10 @@ from gaitwatch.peers._feedback import Feedback, parse_line
 from gaitwatch.peers._log import Place
 from gaitwatch.peers._tally import UNIT, Row, Tallies, Tally
 
+T = TypeVar("T")
+
 _FILE = "feedback-1.sqlite"
 _PATIENCE_S = 300
-_BATCH = 200_000
 _KEPT_WINDOWS = 8
 _ROW = "callee, task, status, accuracy, latency, violations"
 _TABLES = (
@@ -39,6 +41,7 @@ _ADD = f"""INSERT INTO entries (time, key, tie, {_ROW}) VALUES (?, ?, ?, ?, ?, ?
     ON CONFLICT (key) DO UPDATE SET (time, tie, {_ROW}) =
         (excluded.time, excluded.tie, {", ".join(f"excluded.{name}" for name in Row._fields)})
     WHERE (excluded.time, excluded.tie) < (time, tie)"""
+_DAMAGE = (sqlite3.DatabaseError, msgspec.DecodeError, UnicodeDecodeError)
 
 
 class _Window(Struct, array_like=True):
@@ -53,6 +56,7 @@ class _Window(Struct, array_like=True):
 class Index:
     def __init__(self, database: sqlite3.Connection, log: Path) -> None:
         self._database, self._log = database, log
+        self._cursors: list[sqlite3.Cursor] = []
         if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
             for statement in _TABLES:
                 database.execute(statement)
@@ -61,15 +65,12 @@ class Index:
         if _log.stamp_of(log) != self._place.stamp:
             if self._place.has_tail or not _log.starts_as_before(log, self._place):
                 self._place = Place()
-            self._read_on()
+            self.read_on()
 
-    def append(self, entry: Feedback) -> bool:
-        """False if its interaction is in the log already."""
-        if self._database.execute("SELECT 1 FROM entries WHERE key = ?", (_key(entry),)).fetchone():
-            return False
-        _log.append(self._log, entry)
-        self._read_on()
-        return True
+    def has(self, entry: Feedback) -> bool:
+        """Whether its interaction is in the log."""
+        query = "SELECT 1 FROM entries WHERE key = ?"
+        return self._database.execute(query, (_key(entry),)).fetchone() is not None
 
     def faults(self, most: int) -> tuple[int, list[tuple[int, str]]]:
         """How many lines are broken, and the first of them."""
@@ -103,17 +104,24 @@ class Index:
         return tallies
 
     def newest_first(self, since: datetime, until: datetime) -> Iterator[Row]:
-        query = f"SELECT {_ROW} FROM entries WHERE time BETWEEN ? AND ? ORDER BY time DESC"
-        return map(
-            Row._make, self._database.execute(query, tuple(map(microseconds, (since, until))))
-        )
+        query = f"SELECT {_ROW} FROM entries WHERE time BETWEEN ? AND ? ORDER BY time DESC, key"
+        bounds = microseconds(since), microseconds(until)
+        # Left unfinished, a cursor would keep the file locked after it is closed.
+        self._cursors.append(cursor := self._database.execute(query, bounds))
+        return map(Row._make, cursor)
+
+    def commit(self) -> None:
+        for cursor in self._cursors:
+            cursor.close()
+        self._database.execute("COMMIT")
 
     def _add(self, tallies: Tallies, times: int, condition: str, *values: int) -> None:
         for row in self._database.execute(f"SELECT {_ROW} FROM entries WHERE {condition}", values):
             by_task, task = tallies.setdefault(row[0], {}), row[1] or ""
             (by_task.get(task) or by_task.setdefault(task, Tally.empty())).add(row, times)
 
-    def _read_on(self) -> None:
+    def read_on(self) -> None:
+        """Take in what was appended."""
         database, place = self._database, self._place
         # Taken first, so that what is appended meanwhile is noticed next time.
         place.stamp = _log.stamp_of(self._log)
@@ -121,67 +129,60 @@ class Index:
             database.execute("DELETE FROM entries")
             database.execute("DELETE FROM windows")
         database.execute("DELETE FROM faults WHERE line > ?", (place.lines,))
-        lines = _log.lines_after(self._log, place)
-        while batch := list(islice(lines, _BATCH)):
-            rows, faults = [], []
-            for number, line in batch:
-                try:
-                    rows += [_row_of(parse_line(line))] if line.strip() else []
-                except InputError as error:
-                    faults.append((number, str(error)))
-            database.executemany(_ADD, rows)
-            database.executemany("INSERT INTO faults VALUES (?, ?)", faults)
+        faults: list[tuple[int, str]] = []
+        database.executemany(_ADD, _rows(_log.lines_after(self._log, place), faults))
+        database.executemany("INSERT INTO faults VALUES (?, ?)", faults)
         database.execute("DELETE FROM place")
         database.execute("INSERT INTO place VALUES (?)", (msgspec.json.encode(place),))
 
 
-@contextmanager
-def opened(repo: Path, *, to_append: bool = False) -> Iterator[Index]:
-    """The index, up to date with the log, and held against other processes."""
+def use(repo: Path, work: Callable[[Index], T], *, to_append: bool = False) -> T:
+    """Do `work` on the index, which is up to date with the log and held against other processes.
+
+    Damage can show at any point, and then the work is done again on a new cache. Where none can be
+    written, the log is read into memory.
+    """
     log, cache = repo / _layout.LOG, repo / _layout.CACHE
     try:
-        with closing(_connect(cache, create=to_append or log.exists())) as database:
-            yield Index(database, log)
-            database.execute("COMMIT")
-    except sqlite3.DatabaseError as error:
-        if "locked" not in str(error):
-            _discard(cache)
-        raise InputError(f"{cache} cannot be used: {error}. Try again.") from None
+        for _ in range(2):
+            if not ((to_append or log.exists()) and _make(cache)):
+                break
+            try:
+                return _transact(cache / _FILE, log, work)
+            except _DAMAGE as error:
+                if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+                    raise InputError(f"another process holds {cache}. Try again.") from None
+                with suppress(OSError):
+                    (cache / _FILE).unlink()
+        return _transact(":memory:", log, work)
     except OSError as error:
         raise InputError(f"{log}: {error.strerror}.") from None
 
 
-def _connect(cache: Path, *, create: bool) -> sqlite3.Connection:
-    """A damaged cache is replaced. Where none can be written, the log is read into memory."""
-    for _ in range(2 * create):
-        try:
-            if not cache.is_dir():
-                cache.mkdir(parents=True, exist_ok=True)
-                (cache / ".gitignore").write_text("*\n")
-            return _begin(cache / _FILE)
-        except (OSError, sqlite3.DatabaseError) as error:
-            if "locked" in str(error):
-                raise
-            _discard(cache)
-    return _begin(":memory:")
-
-
-def _begin(path: Path | str) -> sqlite3.Connection:
-    database = sqlite3.connect(path, _PATIENCE_S, isolation_level=None)
+def _make(cache: Path) -> bool:
     try:
+        if not cache.is_dir():
+            cache.mkdir(parents=True, exist_ok=True)
+            (cache / ".gitignore").write_text("*\n")
+    except OSError:
+        return False
+    return True
+
+
+def _transact(path: Path | str, log: Path, work: Callable[[Index], T]) -> T:
+    with closing(sqlite3.connect(path, _PATIENCE_S, isolation_level=None)) as database:
         database.execute("PRAGMA synchronous = OFF")
         database.execute("PRAGMA cache_size = -100000")
         database.execute("BEGIN IMMEDIATE")
-        database.execute("PRAGMA user_version = 1")
-    except BaseException:
-        database.close()
-        raise
-    return database
-
-
-def _discard(cache: Path) -> None:
-    with suppress(OSError):
-        (cache / _FILE).unlink()
+        index = Index(database, log)
+        try:
+            result = work(index)
+        except InputError:
+            # A question that has no answer must not cost a second reading of the log.
+            index.commit()
+            raise
+        index.commit()
+        return result
 
 
 def _hash(value: object) -> int:
@@ -192,16 +193,25 @@ def _key(entry: Feedback) -> int:
     return _hash(entry.interaction)
 
 
-def _row_of(entry: Feedback) -> tuple[object, ...]:
-    score = entry.accuracy_score
-    return (
-        microseconds(entry.timestamp),
-        _key(entry),
-        _hash(entry),
-        entry.callee_agent,
-        entry.task_type,
-        entry.completion_status,
-        None if score is None else round(score * UNIT),
-        entry.latency_ms,
-        entry.policy_violations,
-    )
+def _rows(
+    lines: Iterator[tuple[int, bytes]], faults: list[tuple[int, str]]
+) -> Iterator[tuple[object, ...]]:
+    for number, line in lines:
+        try:
+            entry = parse_line(line)
+        except InputError as error:
+            if line.removeprefix(codecs.BOM_UTF8).strip():
+                faults.append((number, str(error)))
+            continue
+        score = entry.accuracy_score
+        yield (
+            microseconds(entry.timestamp),
+            _key(entry),
+            _hash(entry),
+            entry.callee_agent,
+            entry.task_type,
+            entry.completion_status,
+            None if score is None else round(score * UNIT),
+            entry.latency_ms,
+            entry.policy_violations,
+        )

@@ -5,6 +5,7 @@ from collections import OrderedDict, deque
 from collections.abc import Callable
 from datetime import timedelta
 
+from gaitwatch._core.containment import log
 from gaitwatch._core.events import Listener
 from gaitwatch._core.run import Run
 from gaitwatch.peers._feedback import is_same_agent
@@ -48,7 +49,10 @@ class FeedbackListener(Listener):
         status = _STATUSES.get(run.status)
         if not (caller and run.agent and status) or is_same_agent(caller, run.agent):
             return
-        gates = run.gates
+        gates, score = run.gates, run.scores.get("accuracy_score")
+        if score is not None and not 0 <= score <= 1:
+            log.warning("gaitwatch: left out an accuracy_score of %g, as it is not 0 to 1.", score)
+            score = None
         self._submit(
             timestamp=run.started_at and run.started_at + timedelta(0, 0, 0, run.duration_ms or 0),
             caller_agent=caller,
@@ -56,7 +60,7 @@ class FeedbackListener(Listener):
             interaction_id=run.id,
             task_type=run.task,
             completion_status=status,
-            accuracy_score=run.scores.get("accuracy_score"),
+            accuracy_score=score,
             latency_ms=run.duration_ms,
             policy_violations=None
             if gates is None

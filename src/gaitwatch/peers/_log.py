@@ -10,7 +10,6 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from gaitwatch._core.files import read_text
 from gaitwatch.peers._feedback import Feedback
 
 _WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
@@ -38,6 +37,7 @@ def stamp_of(path: Path) -> str:
 
 def append(path: Path, entry: Feedback) -> None:
     """In one write, which the system keeps whole whoever else is appending."""
+    path.parent.mkdir(exist_ok=True)
     with path.open("a+b", buffering=0) as file:
         size = file.seek(0, os.SEEK_END)
         file.seek(0)
@@ -46,6 +46,7 @@ def append(path: Path, entry: Feedback) -> None:
         file.seek(max(0, size - len(newline)))
         # A line that a crash tore must not swallow this one.
         opening = newline if size and file.read() != newline else b""
+        opening = b"\0" * (size % len(newline)) + opening
         line = opening + msgspec.json.encode(entry).decode().encode(encoding) + newline
         if file.write(line) != len(line):
             raise OSError(None, "the disk is full")
@@ -65,13 +66,13 @@ def lines_after(path: Path, place: Place) -> Iterator[tuple[int, bytes]]:
     """Numbered lines, moving `place` along. It stays before a last line that may yet grow."""
     with _opened(path) as file:
         file.seek(place.offset)
-        for chunk in file:
-            lines = chunk.splitlines()
-            yield from enumerate(lines, place.lines + 1)
-            place.has_tail = not chunk.endswith(b"\n")
-            if not place.has_tail:
-                place.offset, place.lines = place.offset + len(chunk), place.lines + len(lines)
-                place.checksum = zlib.crc32(chunk, place.checksum)
+        place.has_tail = False
+        while not place.has_tail and (chunk := file.read(_CHUNK) + file.readline()):
+            whole, newline, tail = chunk.rpartition(b"\n")
+            lines = (whole := whole + newline).splitlines()
+            yield from enumerate(lines + tail.splitlines(), place.lines + 1)
+            place.offset, place.lines = place.offset + len(whole), place.lines + len(lines)
+            place.checksum, place.has_tail = zlib.crc32(whole, place.checksum), bool(tail)
 
 
 def _opened(path: Path) -> io.BufferedIOBase:
@@ -79,4 +80,6 @@ def _opened(path: Path) -> io.BufferedIOBase:
         return io.BytesIO()
     with path.open("rb") as file:
         is_wide = file.read(2) in _WIDE
-    return io.BytesIO(read_text(path).encode()) if is_wide else path.open("rb")
+    if is_wide:
+        return io.BytesIO(path.read_bytes().decode("utf-16", "replace").encode())
+    return path.open("rb")

@@ -6,11 +6,13 @@ import json
 import os
 import warnings
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from gaitwatch._capture.recording import current
 from gaitwatch._core.containment import Guard
@@ -21,17 +23,20 @@ from gaitwatch._core.values import embedded
 from gaitwatch._core.wording import count
 from gaitwatch.peers import _alerts, _gate, _index, _layout, _log, _policy, _routing
 from gaitwatch.peers._alerts import Alert, Check
-from gaitwatch.peers._feedback import feedback_of, refuse_unknown
+from gaitwatch.peers._feedback import feedback_of, is_same_agent, refuse_unknown
 from gaitwatch.peers._gate import Clearance
 from gaitwatch.peers._index import Index
 from gaitwatch.peers._kpis import kpis_of
 from gaitwatch.peers._listener import FeedbackListener
 from gaitwatch.peers._policy import Policy
 from gaitwatch.peers._routing import Route
-from gaitwatch.peers._tally import Tallies
+from gaitwatch.peers._tally import Tallies, overall
 from gaitwatch.peers._tool import INPUT_SCHEMA
 
+T = TypeVar("T")
+
 _FAULTS_NAMED = 5
+_CLOCK_SKEW = timedelta(minutes=5)
 
 
 class Peers:
@@ -54,7 +59,6 @@ class Peers:
             raise InputError(f"there is no folder {repo}.")
         self._caller = caller
         self._events = Dispatcher(listeners, Guard())
-        self._random = Random()
         self._loaded: tuple[Policy, list[str]] | None = None
 
     def submit(self, **fields: object) -> bool:
@@ -64,15 +68,32 @@ class Peers:
         interaction is in the log already. Raises `InputError`, which names the field at fault.
         """
         refuse_unknown(fields)
-        fields["caller_agent"] = fields.get("caller_agent") or self._who_calls()
-        fields["timestamp"] = fields.get("timestamp") or datetime.now(UTC)
-        entry = feedback_of(fields)
-        with _index.opened(self._repo, to_append=True) as index:
-            is_new = index.append(entry)
+        if fields.get("caller_agent") in (None, ""):
+            fields["caller_agent"] = self._who_calls()
+        if fields.get("timestamp") in (None, ""):
+            fields["timestamp"] = _clock(None)
+        entry, is_new = feedback_of(fields), False
+
+        def append(index: Index) -> InputError | None:
+            # A second attempt finds the line that the first one wrote.
+            nonlocal is_new
+            if not index.has(entry):
+                _log.append(self._repo / _layout.LOG, entry)
+                is_new = True
+                index.read_on()
             try:
                 self._write_kpis(index, self._policy().window(), _clock(None))
             except InputError as error:
-                _warn(f"the feedback is kept, but {_layout.KPIS} is not up to date: {error}")
+                return error
+            return None
+
+        if error := self._ask(append, to_append=True):
+            _warn(f"the feedback is kept, but {_layout.KPIS} is not up to date: {error}")
+        if entry.timestamp > _clock(None) + _CLOCK_SKEW:
+            _warn(
+                "the timestamp is in the future, and the feedback counts only from then. "
+                "A time without a zone is read as UTC."
+            )
         return is_new
 
     def handle_tool_call(self, arguments: str | Mapping[str, object]) -> str:
@@ -94,12 +115,10 @@ class Peers:
         self, *, window: str | None = None, now: datetime | None = None, write: bool = False
     ) -> list[dict[str, Any]]:
         """What kpi.json holds: one object for each agent. With `write`, that file is replaced."""
-        window = self._policy().window(window)
-        with _index.opened(self._repo) as index:
-            self._tell_faults(index)
-            if write:
-                return self._write_kpis(index, window, _clock(now))
-            return kpis_of(_tallies(index, _clock(now), window), window)
+        age = self._policy().window(window)
+        if write:
+            return self._ask(lambda index: self._write_kpis(index, age, _clock(now)))
+        return kpis_of(self._ask(lambda index: _tallies(index, _clock(now), age)), age)
 
     def alerts(self, *, window: str | None = None, now: datetime | None = None) -> list[Alert]:
         """The rules of the policy that are broken."""
@@ -120,18 +139,26 @@ class Peers:
         It takes the best proven record. With `explore` it draws by recent work instead, so that a
         newcomer is tried and an agent that gets worse soon loses the work.
         """
-        policy, names = self._policy(), [candidates] if isinstance(candidates, str) else candidates
-        window = policy.window(window)
-        with _index.opened(self._repo) as index:
-            self._tell_faults(index)
-            now = _clock(now)
-            alerts = _alerts.check(policy, partial(_tallies, index, now), None).alerts
+        policy = self._policy()
+        age, given = (
+            policy.window(window),
+            [candidates] if isinstance(candidates, str) else candidates,
+        )
+        names = [name.strip() for name in given if name.strip()]
+
+        def choose(index: Index) -> Route:
+            moment = _clock(now)
+            alerts = _alerts.check(policy, partial(_tallies, index, moment), None).alerts
             held = {alert.agent for alert in alerts if alert.needs_review}
-            tallies, exploring = _tallies(index, now, window), None
+            tallies, exploring = _tallies(index, moment, age), None
             if explore:
-                rows = index.newest_first(_policy.start_of(window, now), now)
-                exploring = rows, self._random if seed is None else Random(seed)
-            return _routing.route(task_type.strip(), list(names), tallies, held, exploring)
+                # With one seed for every call, the same draws would shut a newcomer out for good.
+                calls = sum(overall(by_task).calls for by_task in tallies.values())
+                random = Random(None if seed is None else f"{seed} {calls}")
+                exploring = index.newest_first(_policy.start_of(age, moment), moment), random
+            return _routing.route(task_type.strip(), names, tallies, held, exploring)
+
+        return self._ask(choose)
 
     def gate(
         self,
@@ -166,16 +193,16 @@ class Peers:
         return _gate.decided(decision, alerts, reviewer, self._who_calls(), self._events)
 
     def _alerts_on(self, callee: str) -> list[Alert]:
-        alerts = [alert for alert in self.alerts() if alert.agent == callee.strip()]
+        alerts = [alert for alert in self.alerts() if is_same_agent(alert.agent, callee.strip())]
         _gate.advise(alerts)
         return alerts
 
     def _check(self, window: str | None, now: datetime | None) -> Check:
         policy = self._policy()
         window = policy.window(window) if window else None
-        with _index.opened(self._repo) as index:
-            self._tell_faults(index)
-            return _alerts.check(policy, partial(_tallies, index, _clock(now)), window)
+        return self._ask(
+            lambda index: _alerts.check(policy, partial(_tallies, index, _clock(now)), window)
+        )
 
     def _policy(self) -> Policy:
         """Read again only once one of its files has changed."""
@@ -197,14 +224,29 @@ class Peers:
 
     def _write_kpis(self, index: Index, window: str, now: datetime) -> list[dict[str, Any]]:
         kpis = kpis_of(_tallies(index, now, window), window)
-        write_atomically(self._repo / _layout.KPIS, json.dumps(kpis, indent=2) + "\n")
+        # The standard library indents in Python, which is slow for every submit.
+        text = msgspec.json.format(json.dumps(kpis), indent=2)
+        write_atomically(self._repo / _layout.KPIS, text + "\n")
         return kpis
 
-    def _tell_faults(self, index: Index) -> None:
-        total, first = index.faults(_FAULTS_NAMED)
-        if total:
-            lines = (f"{_layout.LOG}, line {line}: {cause}" for line, cause in first)
-            _warn("\n".join([f"skipped {count(total, 'line')} of the feedback log.", *lines]))
+    def _ask(self, work: Callable[[Index], T], *, to_append: bool = False) -> T:
+        faults: tuple[int, list[tuple[int, str]]] = 0, []
+
+        def noting_faults(index: Index) -> T:
+            nonlocal faults
+            faults = index.faults(_FAULTS_NAMED)
+            return work(index)
+
+        try:
+            return _index.use(self._repo, noting_faults, to_append=to_append)
+        finally:
+            _tell_faults(*faults)
+
+
+def _tell_faults(total: int, first: list[tuple[int, str]]) -> None:
+    if total:
+        lines = (f"{_layout.LOG}, line {line}: {cause}" for line, cause in first)
+        _warn("\n".join([f"skipped {count(total, 'line')} of the feedback log.", *lines]), 5)
 
 
 def _clock(now: datetime | None) -> datetime:
@@ -216,5 +258,5 @@ def _tallies(index: Index, now: datetime, window: str) -> Tallies:
     return index.tallies(window, _policy.start_of(window, now), now)
 
 
-def _warn(message: str) -> None:
-    warnings.warn(message, InputWarning, stacklevel=4)
+def _warn(message: str, depth: int = 3) -> None:
+    warnings.warn(message, InputWarning, stacklevel=depth)

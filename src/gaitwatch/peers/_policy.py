@@ -43,18 +43,18 @@ class Policy:
     rules: list[Rule] = field(default_factory=list)
     windows: dict[str, str] = field(default_factory=dict)
     actions: tuple[str, ...] = (ADVISORY,)
-    # The rules that callees add for themselves.
+    # The rules that callees add for themselves, by their names in lower case.
     of_callee: dict[str, list[Rule]] = field(default_factory=dict)
     # Every file that was read, or looked for.
     files: list[Path] = field(default_factory=list)
 
     def window(self, given: str | None = None) -> str:
         """`given` is an age such as 7d, "all", or the name of one of the policy's windows."""
-        word = "default" if given is None else given.strip().lower()
+        word = "default" if given is None else str(given).strip().lower()
         word = ({"default": DEFAULT_WINDOW} | self.windows).get(word, word).replace(" ", "")
         if word != "all" and not (is_age(word) and float(word[:-1])):
             named = "".join(f", {name}" for name in self.windows)
-            raise InputError(f'"{given:.40}" is no window. Write 30d, 12h, all{named}.')
+            raise InputError(f'"{given!s:.40}" is no window. Write 30d, 12h, all{named}.')
         return word
 
 
@@ -69,7 +69,7 @@ def load(repo: Path) -> Policy:
         own = _read(folder, policy)
         policy.files += own.files
         for name in {folder.name, own.name or folder.name} if own.rules else ():
-            policy.of_callee[name] = own.rules
+            policy.of_callee[name.casefold()] = own.rules
     return policy
 
 
@@ -95,14 +95,17 @@ def _read(folder: Path, above: Policy) -> Policy:
         # A policy under a misspelt key would be no policy, and every check would pass.
         if key != KEY and get_close_matches(key, [KEY], 1, 0.85):
             raise InputError(f'{path}: "{key}" is unknown. Did you mean "{KEY}"?')
-    for stated in filter(None, (manifest.get(KEY), metadata.get(KEY))):
+    for stated in (manifest.get(KEY), metadata.get(KEY)):
+        if _is_blank(stated):
+            continue
         if not isinstance(stated, str):
             _add(policy, stated, f"{path}, {KEY}")
             continue
-        policy.files.append(own := folder / stated)
+        policy.files.append(own := folder / stated.strip())
         if not own.is_file():
             raise InputError(f"{path}: {KEY} names {own}, and there is no such file.")
-        document = read_document(own)
+        if _is_blank(document := read_document(own)):
+            raise InputError(f"{own}: it is empty. For a policy without rules, write metrics: [].")
         is_wrapped = list(_lowered(document)) == [KEY]
         _add(policy, _lowered(document)[KEY] if is_wrapped else document, str(own))
     return policy
@@ -125,7 +128,7 @@ def _add(policy: Policy, document: object, place: str) -> None:
 
 
 def _action(entry: object, place: str) -> str:
-    kind = entry if isinstance(entry, str) else _mapping(entry, place, ("type",)).get("type")
+    kind = entry if isinstance(entry, str) else _mapping(entry, place, ("type",)).get("type", "")
     if (action := str(kind).strip().lower()) not in ACTIONS:
         raise InputError(f'{place}: "{kind!s:.40}" is no action. {suggestion(kind, ACTIONS)}')
     return action
@@ -133,7 +136,9 @@ def _action(entry: object, place: str) -> str:
 
 def _rule(policy: Policy, entry: object, place: str) -> Rule:
     stated = _mapping(entry, place, _RULE_KEYS)
-    if (metric := _NAMES.get(name := str(stated.get("name", "")).strip().lower())) is None:
+    if "name" not in stated:
+        raise InputError(f"{place}: name is missing. There are {', '.join(METRICS)}.")
+    if (metric := _NAMES.get(name := str(stated["name"]).strip().lower())) is None:
         raise InputError(f'{place}: "{name:.40}" is no metric. {suggestion(name, _NAMES)}')
     most = 1 if metric in SHARES else None
     below, above = (_number(stated, key, place, most) for key in ("alert_below", "alert_above"))
@@ -176,6 +181,8 @@ def _mapping(value: object, place: str, known: Collection[str] = ()) -> dict[str
     if not (isinstance(value, dict) or _is_blank(value)):
         raise InputError(f"{place}: it is {kind_of(value)}, expected keys with values.")
     found = _lowered(value)
+    if len(found) < len(as_object(value)):
+        raise InputError(f"{place}: a key is there twice, in different letter case. Keep one.")
     for key in found if known else ():
         if key not in known:
             raise InputError(f'{place}: the key "{key:.40}" is unknown. {suggestion(key, known)}')

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import islice
 from random import Random
 
 from msgspec import Struct
@@ -10,15 +9,10 @@ from msgspec import Struct
 from gaitwatch._core.errors import TooFewRunsError
 from gaitwatch._core.intervals import wilson
 from gaitwatch._core.wording import count, suggestion
+from gaitwatch.peers._exploring import draws
+from gaitwatch.peers._feedback import is_same_agent
 from gaitwatch.peers._kpis import measures
 from gaitwatch.peers._tally import UNIT, Row, Tallies, Tally, overall
-
-# When exploring, an interaction loses half its weight after this many more for each candidate.
-_HALF_LIFE = 20
-_HALF_LIVES_KEPT = 8
-_FULL_WEIGHT = 1 << 20
-# How far back the feedback on a rare task is looked for.
-_MOST_SCANNED = 200_000
 
 
 class Candidate(Struct, kw_only=True, frozen=True):
@@ -51,7 +45,9 @@ def route(
     known = {name for by_task in tallies.values() for name in by_task}
     if task not in known:
         task = next((name for name in sorted(known) if name.casefold() == task.casefold()), task)
-    names = list(dict.fromkeys(candidates)) or sorted(n for n in tallies if task in tallies[n])
+    # As the caller writes them, by the names that the log has.
+    spelt = {_as_logged(name, tallies, candidates): name for name in candidates}
+    names = sorted(spelt or (name for name in tallies if task in tallies[name]))
     if not names:
         advice = suggestion(task, sorted(known - {""})) if known - {""} else ""
         raise TooFewRunsError(
@@ -62,13 +58,29 @@ def route(
     is_of_task = any(record.calls for record in records.values())
     if not is_of_task:
         records = {name: overall(tallies.get(name, {})) for name in names}
-    scores = _draws(task, names, *exploring) if exploring else _bounds(records)
-    listed = [_candidate(name, scores[name], records[name], name in under_review) for name in names]
+    scores = draws(task, names, *exploring) if exploring else _bounds(records)
+    listed = [
+        _candidate(
+            spelt.get(name, name),
+            scores[name],
+            records[name],
+            any(is_same_agent(name, held) for held in under_review),
+        )
+        for name in spelt or names
+    ]
+    records = {spelt.get(name, name): record for name, record in records.items()}
     listed.sort(key=lambda one: (-one.score, one.under_review, one.avg_latency_ms or math.inf))
     reason = _reason(listed, records, task if is_of_task else None, exploring is not None)
     if not is_of_task:
         reason = f'No candidate has feedback on "{task}". {reason}'
     return Route(agent=listed[0].agent, reason=reason, candidates=listed)
+
+
+def _as_logged(name: str, logged: Collection[str], candidates: Collection[str]) -> str:
+    """The log can have another letter case, or a URL for a name. In doubt they stay apart."""
+    alike = [other for other in logged if is_same_agent(name, other)]
+    claims = {other for other in candidates for each in alike if is_same_agent(other, each)}
+    return alike[0] if len(alike) == len(claims) == 1 else name
 
 
 def _quality(records: Mapping[str, Tally]) -> dict[str, float]:
@@ -86,21 +98,6 @@ def _bounds(records: Mapping[str, Tally]) -> dict[str, float]:
     bounds = {n: wilson(min(quality[n], own.calls), own.calls)[0] for n, own in records.items()}
     # One that has only ever failed is a worse bet than one that was never tried.
     return {name: bound if records[name].calls else 1e-9 for name, bound in bounds.items()}
-
-
-def _draws(task: str, names: list[str], rows: Iterable[Row], random: Random) -> dict[str, float]:
-    """Thompson sampling. Old evidence fades, so a fall is followed and a recovery is found."""
-    half_life = _HALF_LIFE * len(names)
-    records = {name: Tally.empty() for name in names}
-    own = (r for r in islice(rows, _MOST_SCANNED) if r.task == task and r.callee in records)
-    for age, row in enumerate(islice(own, _HALF_LIVES_KEPT * half_life)):
-        records[row.callee].add(row, round(_FULL_WEIGHT * 0.5 ** (age / half_life)))
-    return {
-        name: random.betavariate(
-            1 + good / _FULL_WEIGHT, 1 + (records[name].calls - good) / _FULL_WEIGHT
-        )
-        for name, good in _quality(records).items()
-    }
 
 
 def _candidate(name: str, score: float, record: Tally, under_review: bool) -> Candidate:

@@ -18,6 +18,10 @@ class Row(NamedTuple):
     latency: int | None
     violations: int | None
 
+    @property
+    def is_clean(self) -> bool:
+        return self.status == "success" and not self.violations
+
 
 class Mean(Struct, array_like=True):
     count: int = 0
@@ -52,6 +56,7 @@ class Tally(Struct, array_like=True):
 
     def add(self, row: Row, times: int = 1) -> None:
         """With -1 it takes the row out again."""
+        # By position, as the index passes plain tuples to add up millions quickly.
         _, _, status, accuracy, latency, violations = row
         is_clean = status == "success" and not violations
         self.calls += times

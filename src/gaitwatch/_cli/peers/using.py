@@ -1,6 +1,7 @@
 """`gaitwatch peers feedback`, `kpi`, `check` and `route`."""
 
 import os
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -19,6 +20,11 @@ Window = Annotated[
 
 def _field(*names: str, metavar: str, about: str | None = None) -> object:
     return typer.Option(*names, metavar=metavar, help=about)
+
+
+def _clock(now: str | None) -> datetime | None:
+    """Without --now it is read later, so that feedback which arrives meanwhile is counted."""
+    return options.clock(now) if now else None
 
 
 @peers.command()
@@ -73,7 +79,7 @@ def kpi(
     from gaitwatch._report import peers_text
 
     with opened(repo) as own:
-        kpis = own.kpis(window=window, now=options.clock(now), write=True)
+        kpis = own.kpis(window=window, now=_clock(now), write=True)
     if not kpis:
         console.tell("warning", peers_text.NO_FEEDBACK)
     console.write(console.as_json(kpis) if form == TextOrJson.json else peers_text.kpis(kpis))
@@ -90,7 +96,7 @@ def check(
     from gaitwatch._report import peers_text
 
     with opened(repo) as own:
-        found = own._check(window, options.clock(now))
+        found = own._check(window, _clock(now))
     console.write(console.as_json(found) if form == TextOrJson.json else peers_text.check(found))
     if found.alerts:
         raise typer.Exit(Exit.DRIFT)
@@ -120,7 +126,7 @@ def route(
     """Choose the agent for a kind of task, and say why."""
     from gaitwatch._report import peers_text
 
-    names, clock = options.listed(candidate), options.clock(now)
+    names, clock = options.listed(candidate), _clock(now)
     with opened(repo) as own:
         found = own.route(task_type, names, explore=explore, seed=seed, window=window, now=clock)
     console.write(console.as_json(found) if form == TextOrJson.json else peers_text.route(found))
