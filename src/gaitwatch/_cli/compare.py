@@ -1,7 +1,6 @@
-"""`gaitwatch compare` and `gaitwatch demo`."""
+"""`gaitwatch compare`."""
 
 import dataclasses
-import tempfile
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -15,7 +14,6 @@ from gaitwatch._core.errors import InputError
 from gaitwatch._core.selectors import parse_moment
 from gaitwatch._core.severity import at_least
 from gaitwatch._drift.settings import Settings
-from gaitwatch._readers.format import Options
 
 if TYPE_CHECKING:
     from gaitwatch._drift.result import Comparison
@@ -30,7 +28,6 @@ class Form(StrEnum):
 
 
 _SUFFIXES = {".json": Form.json, ".md": Form.markdown, ".html": Form.html, ".htm": Form.html}
-_SIMULATED = "These runs are simulated: a small research agent before and after a model swap."
 
 Format = Annotated[
     Form | None,
@@ -110,29 +107,14 @@ def compare(
             comparison, names = comparing.at_time(words, moment, inputs, settings)
         else:
             comparison, names = comparing.two_sides(words, inputs, settings)
-    _report(comparison, names, form, output, everything)
+    report(comparison, names, form, output, everything)
     if comparison.verdict == "not_enough_data":
         raise typer.Exit(Exit.NOT_ENOUGH_DATA)
     if any(at_least(finding.severity, fail_on.value) for finding in comparison.findings):
         raise typer.Exit(Exit.DRIFT)
 
 
-def demo(
-    form: Format = None, output: options.Output = None, everything: Everything = False
-) -> None:
-    """Compare simulated runs from before and after a bad model swap."""
-    from gaitwatch._pipeline import comparing
-    from gaitwatch._pipeline.demo import write_transcripts
-
-    with tempfile.TemporaryDirectory() as folder, options.inputs(Options()) as inputs:
-        sources = [str(path) for path in write_transcripts(Path(folder))]
-        comparison, _ = comparing.two_sides(sources, inputs, Settings())
-    comparison.notes.append(_SIMULATED)
-    names = ("simulated runs on a large model", "simulated runs on a faster, cheaper model")
-    _report(comparison, names, form, output, everything)
-
-
-def _report(
+def report(
     comparison: "Comparison",
     names: tuple[str, str],
     form: Form | None,

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from gaitwatch import __version__
-from gaitwatch._cli import compare, console, metrics, runs, serve, snapshots, store, watch
+from gaitwatch._cli import compare, console, demo, metrics, runs, serve, snapshots, store, watch
 from gaitwatch._cli.console import Exit
 from gaitwatch._cli.peers import peers
 from gaitwatch._cli.vitals import vitals
@@ -27,7 +27,7 @@ app = typer.Typer(
 )
 for command in (
     compare.compare,
-    compare.demo,
+    demo.demo,
     runs.runs,
     runs.show,
     store.ingest,

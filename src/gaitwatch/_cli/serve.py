@@ -1,7 +1,8 @@
 """`gaitwatch serve`."""
 
 import logging
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,12 +16,15 @@ from gaitwatch._core.extras import needs
 if TYPE_CHECKING:
     from gaitwatch._drift.watch.alerts import Alert
 
+LOOPBACK, PORT = "127.0.0.1", 4318
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")]
+
 
 def serve(
     host: Annotated[
         str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a token.")
-    ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 4318,
+    ] = LOOPBACK,
+    port: Port = PORT,
     folder: options.OneStore = DEFAULT_STORE,
     token: Annotated[
         str | None,
@@ -54,14 +58,18 @@ def serve(
     field: options.Fields = None,
     keep: options.Keep = None,
     vitals_tags: ExtraTags = None,
+    repo: Annotated[
+        Path, typer.Option(metavar="DIR", help="The repository whose peer feedback to show.")
+    ] = Path(),
 ) -> None:
-    """Collect traces and runs into the store, serve their metrics, and watch them for change."""
+    """Collect traces and runs into the store, watch them, and serve the dashboard and metrics."""
     from prometheus_client import CollectorRegistry
 
     from gaitwatch._pipeline.collecting import Collector, Limits
+    from gaitwatch._pipeline.dashboard.states import Dashboard
     from gaitwatch.vitals._wire.vocabulary import read_tags
 
-    with needs("gaitwatch serve", "fastapi", "uvicorn", "pyjwt"):
+    with needs_server():
         from gaitwatch._server import app, guards, listening
 
     access = guards.Access(host, token, options.listed(allow_host))
@@ -69,8 +77,7 @@ def serve(
     tags = options.pairs("--tag", tag, "prompt_version=7")
     extra_tags = read_tags(vitals_tags)
     limits = Limits(trace_timeout, late_window, max_pending)
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    log.setLevel(logging.INFO)
+    start_logging()
     settings = options.settings(ignore, alias, polling)
     with listening.listen(host, port) as listener, ExitStack() as stack:
         registry = CollectorRegistry()
@@ -85,8 +92,18 @@ def serve(
             log.warning(
                 "The webhook will get no alerts, as there is no --baseline to watch against."
             )
-        served = app.create_app(folder, collector, registry, access, reading, jobs, extra_tags)
+        dashboard = Dashboard(folder, settings, reading, repo)
+        served = app.create_app(collector, registry, access, reading, dashboard, jobs, extra_tags)
         listening.run(served, listener)
+
+
+def needs_server() -> AbstractContextManager[None]:
+    return needs("the server", "fastapi", "uvicorn", "pyjwt")
+
+
+def start_logging() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    log.setLevel(logging.INFO)
 
 
 def _log(alert: "Alert") -> None:

@@ -1,4 +1,4 @@
-"""95% intervals that hold for few observations."""
+"""Percentiles, and 95% intervals that hold for few observations."""
 
 import math
 from collections.abc import Sequence
@@ -25,3 +25,12 @@ def around_median(ordered: Sequence[float]) -> tuple[float, float] | None:
         outside += 1
         log_term += math.log((total - outside + 1) / outside)
     return (ordered[outside - 1], ordered[-outside]) if outside else None
+
+
+def percentile(counts: Sequence[tuple[int, int]], percent: int) -> int:
+    """The value that `percent` of all do not exceed, from rising values and how often each is."""
+    needed = percent * sum(times for _, times in counts)
+    for value, times in counts[:-1]:
+        if (needed := needed - 100 * times) <= 0:
+            return value
+    return counts[-1][0]

@@ -19,11 +19,16 @@ _LOOKS_LIKE = re.compile(
 
 
 class Selector(NamedTuple):
-    """Each name must have one of its values, and a run must start in [since, until)."""
+    """Each name must have one of its values, and a run must start in [since, until).
+
+    The value "" stands for a field that is unknown. `stored` bounds a run's place in the order
+    of storing, both ends included.
+    """
 
     values: tuple[tuple[str, tuple[str, ...]], ...] = ()
     since: datetime | None = None
     until: datetime | None = None
+    stored: tuple[int, int] | None = None
 
     @property
     def is_timed(self) -> bool:

@@ -22,7 +22,7 @@ from gaitwatch._store.segments import Connection, Segment
 _FACTS = 'id, agent, task, "case", session, parent, status, labels, model, seen, hidden, path'
 
 
-def _link(column: str) -> str:
+def link_of(column: str) -> str:
     """What joins a child to its parent. An id such as "r1" does so only under the same labels."""
     is_unique = f"regexp_matches({column}, '{rows.UNIQUE_ID}')"
     return f"CASE WHEN {is_unique} THEN hash({column}) ELSE hash({column}, labels) END"
@@ -33,7 +33,7 @@ def parent_links(segment: Segment) -> Hashes:
     segment.verify()
     with segments.connect() as connection:
         source = segments.select(connection, [segment], Selector())
-        query = f"SELECT {_link('parent')} FROM {source} WHERE parent NOT NULL"
+        query = f"SELECT {link_of('parent')} FROM {source} WHERE parent NOT NULL"
         return _arrays(connection, query)[0]
 
 
@@ -100,7 +100,7 @@ class StoredShard(NamedTuple):
             numbers, hashes, amounts = _arrays(
                 connection, "SELECT rowid, hash(unnest(keys)), unnest(amounts) FROM chosen"
             )
-            links, bits = _arrays(connection, f"SELECT {_link('id')}, sides FROM chosen")
+            links, bits = _arrays(connection, f"SELECT {link_of('id')}, sides FROM chosen")
         columns = np.searchsorted(np.array([code for code, _ in keys], dtype=np.uint64), hashes)
         entries = Entries(numbers, columns, amounts)
         table = Table(found, [rows.key_from_text(key) for _, key in keys], entries)
@@ -120,7 +120,7 @@ class StoredShard(NamedTuple):
             if steps is not None:
                 totals.iterations[steps] += runs
         if census and len(self.parents):
-            for agent, (links,) in _by_agent(connection, source, _link("id")).items():
+            for agent, (links,) in _by_agent(connection, source, link_of("id")).items():
                 if (counts := self._children(links)).any():
                     census[agent].add_signal(DELEGATIONS, counts.sum(), int((counts > 0).sum()))
         return census

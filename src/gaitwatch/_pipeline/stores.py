@@ -49,7 +49,7 @@ class Stores:
         self._stack.close()
 
     def runs(self, selector: Selector, condition: str = "true") -> Iterator[Run]:
-        for segment in self._holding(selector):
+        for segment in self.holding(selector):
             segment.verify()
             yield from segments.read_runs(segment, selector, condition)
 
@@ -74,7 +74,7 @@ class Stores:
         used: set[str] = set()
         rewrites = settings.aliases or settings.ignored_tools or settings.polling
         shards = []
-        for segment in self._holding(selector):
+        for segment in self.holding(selector):
             if rewrites or segment.signals != signals.VERSION:
                 segment = self._measured_again(segment, selector, settings, used)
             shards.append(StoredShard(segment, selector, self._parents, settings.match_on))
@@ -130,12 +130,12 @@ class Stores:
             lines.append("None of its runs has a start time.")
         raise InputError("\n".join(lines))
 
-    def _holding(self, selector: Selector) -> list[Segment]:
+    def holding(self, selector: Selector) -> list[Segment]:
         return [segment for segment in self._segments if segment.may_hold(selector)]
 
     def _query(self, facts: str, selector: Selector) -> list[tuple[Any, ...]]:
         found = []
-        for segment in self._holding(selector):
+        for segment in self.holding(selector):
             segment.verify()
             with segments.connect() as connection:
                 source = segments.select(connection, [segment], selector)

@@ -41,6 +41,8 @@ class Ledger(Struct):
     # Changes of state that have not reached everyone yet.
     unsent: list[Alert] = field(default_factory=list)
     to_accept: list[int] = field(default_factory=list)
+    # What the alerts are held against, as the user named it.
+    baseline: str | None = None
 
 
 def learn(watch: Watch, name: str, runs: Iterable[Run]) -> None:
@@ -180,6 +182,7 @@ class Follower:
             ledger.alerts = [
                 a for a in latest.values() if a.id in firing or a.id > max(latest) - _MOST_ALERTS
             ]
+            ledger.baseline = self._name
             ledger.unsent = (ledger.unsent + changed)[-_MOST_ALERTS:]
             ledger.to_accept = [number for number in ledger.to_accept if number in firing]
             records.save(database, "alerts", _VERSION, ledger)

@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 from itertools import count, groupby, zip_longest
 from typing import NamedTuple
 
+from gaitwatch._core.intervals import percentile
 from gaitwatch._core.signals import Path
 
 # Rows of (value, runs before, runs after), by rising value.
@@ -131,15 +132,7 @@ def histogram(counts: Counts) -> Histogram | None:
 def _spread(side: Sequence[tuple[int, int]]) -> Spread | None:
     if not side:
         return None
-    return Spread(*(_percentile(side, percent) for percent in (50, 90, 99, 100)))
-
-
-def _percentile(side: Sequence[tuple[int, int]], percent: int) -> int:
-    needed = percent * sum(runs for _, runs in side)
-    for value, runs in side[:-1]:
-        if (needed := needed - 100 * runs) <= 0:
-            return value
-    return side[-1][0]
+    return Spread(*(percentile(side, percent) for percent in (50, 90, 99, 100)))
 
 
 def _share(side: Sequence[tuple[int, int]], low: int, high: int) -> float:

@@ -14,17 +14,21 @@ _FIGURES = re.compile(r" \(|:|$")
 
 
 def render(comparison: Comparison, caption: Caption) -> str:
+    context = context_of(comparison, caption)
+    return render_page("comparison.html", frame="base.html", link=None, **context)
+
+
+def context_of(comparison: Comparison, caption: Caption) -> dict[str, object]:
     verdict = _FIGURES.split(comparison.summary)[0]
-    return render_page(
-        "comparison.html",
-        comparison=comparison,
-        caption=caption,
-        verdict=verdict,
-        grounds=comparison.summary.removeprefix(verdict),
+    return {
+        "comparison": comparison,
+        "caption": caption,
+        "verdict": verdict,
+        "grounds": comparison.summary.removeprefix(verdict),
         # The mix has a chart, and each agent has remarks of its own.
-        notes=list(figures.remarks(replace(comparison, mix_shift=[], agents=[]))),
-        agents=[(agent, _remarks_on(agent, comparison)) for agent in comparison.agents],
-    )
+        "notes": list(figures.remarks(replace(comparison, mix_shift=[], agents=[]))),
+        "agents": [(agent, _remarks_on(agent, comparison)) for agent in comparison.agents],
+    }
 
 
 def _remarks_on(agent: Profile, comparison: Comparison) -> list[tuple[str, str]]:

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from gaitwatch import __version__
 from gaitwatch._core.names import printable
 from gaitwatch._core.wording import count
-from gaitwatch._report import charts, figures, vitals_figures
+from gaitwatch._report import charts, figures, links, peers_text, run_tree, timeline, vitals_figures
 
 _JOINT = re.compile(r"(?<=[._/])(?=\w)")
 
@@ -31,6 +31,10 @@ def _templates() -> Environment:
     environment.globals.update(
         charts=charts,
         figures=figures,
+        links=links,
+        peers_text=peers_text,
+        run_tree=run_tree,
+        timeline=timeline,
         vitals_figures=vitals_figures,
         count=count,
         version=__version__,

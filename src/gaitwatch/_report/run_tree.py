@@ -1,6 +1,7 @@
 """One run's path as a tree, with the runs that it delegated to."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from gaitwatch._core.names import printable
 from gaitwatch._core.run import Call, Run, Step
@@ -11,30 +12,62 @@ _OUTCOMES = {"ok": "", "unknown": "", "error": "FAILED", "not_run": "NOT RUN"}
 _MOST_DEPTH = 50
 
 
+class Node(NamedTuple):
+    text: str
+    # The number of the step that it is.
+    step: int | None = None
+    is_call: bool = False
+    # What went wrong, in a word or two.
+    trouble: str = ""
+    remarks: Sequence[str] = ()
+    below: Sequence["Node"] = ()
+    # The run that was delegated to.
+    run: Run | None = None
+
+
 def render(run: Run, children: Mapping[str, Sequence[Run]]) -> str:
-    facts = {
+    about = ", ".join(f"{name} {value}" for name, value in facts(run).items())
+    lines = [styled(_title(run), "bold"), *([styled(about, "dim")] if about else [])]
+    return "\n".join([*lines, *map(printable, _drawn(nodes(run, children)))]) + "\n"
+
+
+def facts(run: Run) -> dict[str, str]:
+    known = {
         "task": run.task,
         "case": run.case,
         "session": run.session,
         "parent": run.parent,
-        "started": run.started_at and f"{run.started_at:%Y-%m-%d %H:%M:%S} UTC",
+        "started": f"{run.started_at:%Y-%m-%d %H:%M:%S} UTC" if run.started_at else None,
         **run.labels,
     }
-    about = ", ".join(f"{name} {value}" for name, value in facts.items() if value)
-    lines = [styled(_title(run), "bold"), *([styled(about, "dim")] if about else [])]
-    return "\n".join([*lines, *map(printable, _branches(run, children, 0))]) + "\n"
+    return {name: value for name, value in known.items() if value}
 
 
-def _title(run: Run) -> str:
+def totals(run: Run) -> str:
     tokens = None if run.output_tokens is None else (run.input_tokens or 0) + run.output_tokens
-    facts = [
+    known = [
         run.model,
         run.status != "unknown" and run.status,
         _time(run.duration_ms),
         tokens is not None and f"{tokens:,} tokens",
     ]
-    known = ", ".join(fact for fact in facts if fact)
-    return f"{run.agent or 'run'} {run.id}" + f" ({known})" * bool(known)
+    return ", ".join(fact for fact in known if fact)
+
+
+def nodes(run: Run, children: Mapping[str, Sequence[Run]], depth: int = 0) -> list[Node]:
+    first_calls: dict[str, int] = {}
+    found = [_step(n, step, first_calls, run) for n, step in enumerate(run.steps, 1)]
+    found += [
+        Node(f"{g.kind.replace('_', ' ')} {g.gate or ''}: {g.outcome}") for g in run.gates or ()
+    ]
+    for child in children.get(run.id, ()) if depth < _MOST_DEPTH else ():
+        below = nodes(child, children, depth + 1)
+        found.append(Node(f"delegated to {_title(child)}", below=below, run=child))
+    return found
+
+
+def _title(run: Run) -> str:
+    return f"{run.agent or 'run'} {run.id}" + (f" ({known})" if (known := totals(run)) else "")
 
 
 def _time(milliseconds: float | None) -> str:
@@ -43,43 +76,34 @@ def _time(milliseconds: float | None) -> str:
     return f"{number(milliseconds / 1000)} s" if milliseconds >= 1000 else f"{milliseconds:.0f} ms"
 
 
-def _branches(run: Run, children: Mapping[str, Sequence[Run]], depth: int) -> Iterator[str]:
-    first_calls: dict[str, int] = {}
-    nodes = [_step(n, step, first_calls, run) for n, step in enumerate(run.steps, 1)]
-    nodes += [[f"{g.kind.replace('_', ' ')} {g.gate or ''}: {g.outcome}"] for g in run.gates or ()]
-    for child in children.get(run.id, ()) if depth < _MOST_DEPTH else ():
-        nodes.append([f"delegated to {_title(child)}", *_branches(child, children, depth + 1)])
-    return _drawn(nodes)
+def _drawn(level: Sequence[Node]) -> Iterator[str]:
+    for place, node in enumerate(level, 1):
+        is_last = place == len(level)
+        parts = filter(None, (node.step, node.text, node.trouble, *node.remarks))
+        yield ("└─ " if is_last else "├─ ") + "  ".join(map(str, parts))
+        yield from (("   " if is_last else "│  ") + line for line in _drawn(node.below))
 
 
-def _drawn(nodes: list[list[str]]) -> Iterator[str]:
-    for place, (head, *rest) in enumerate(nodes, 1):
-        is_last = place == len(nodes)
-        yield ("└─ " if is_last else "├─ ") + head
-        yield from (("   " if is_last else "│  ") + line for line in rest)
-
-
-def _step(place: int, step: Step, first_calls: dict[str, int], run: Run) -> list[str]:
+def _step(place: int, step: Step, first_calls: dict[str, int], run: Run) -> Node:
     if step.calls is None:
-        return [f"{place}  a model call; which tools it asked for is unknown"]
+        return Node("a model call; which tools it asked for is unknown", place)
     calls = [_call(call, place, first_calls) for call in step.calls]
     if len(calls) > 1:
         together = all(call.requested for call in step.calls)
-        head = f"{place}  {len(calls)} calls" + " in parallel" * together
-        return [head, *_drawn([[call] for call in calls])]
-    answer = "answer" if place == len(run.steps) else "reply"
-    return [f"{place}  {calls[0] if calls else answer}"]
+        return Node(f"{len(calls)} calls" + " in parallel" * together, place, below=calls)
+    answer = Node("answer" if place == len(run.steps) else "reply")
+    return (calls[0] if calls else answer)._replace(step=place)
 
 
-def _call(call: Call, place: int, first_calls: dict[str, int]) -> str:
+def _call(call: Call, place: int, first_calls: dict[str, int]) -> Node:
     repeats = first_calls.get(call.signature or "")
     if call.signature:
         first_calls.setdefault(call.signature, place)
     names = "" if call.shape is None else f"({', '.join(call.shape)})"
     remarks = [
-        _OUTCOMES[call.outcome],
         _time(call.duration_ms),
-        repeats and f"same as in step {repeats}",
-        not call.requested and "not requested",
+        f"same as in step {repeats}" if repeats else "",
+        "" if call.requested else "not requested",
     ]
-    return "  ".join([call.tool + names, *(remark for remark in remarks if remark)])
+    trouble = _OUTCOMES[call.outcome]
+    return Node(call.tool + names, None, True, trouble, [remark for remark in remarks if remark])

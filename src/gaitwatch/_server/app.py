@@ -2,8 +2,7 @@
 
 import logging
 from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import asynccontextmanager
-from pathlib import Path
+from contextlib import asynccontextmanager, closing
 from time import monotonic
 
 from fastapi import FastAPI, Request, Response
@@ -11,9 +10,11 @@ from prometheus_client import CollectorRegistry, Counter
 from prometheus_client.exposition import choose_encoder
 from starlette.exceptions import HTTPException
 
+from gaitwatch._core.errors import InputError
 from gaitwatch._pipeline.collecting import Collector, OverloadError
+from gaitwatch._pipeline.dashboard.states import Dashboard
 from gaitwatch._readers.format import Options
-from gaitwatch._server import otlp, runs, vitals
+from gaitwatch._server import otlp, pages, runs, vitals
 from gaitwatch._server.bodies import Intake
 from gaitwatch._server.guards import AGENT_ROUTES, HEALTH, Access, Guarded
 from gaitwatch._server.jobs import Job, attempt, running
@@ -26,11 +27,11 @@ _LOG_EVERY_S = 60
 
 
 def create_app(
-    folder: Path,
     collector: Collector,
     registry: CollectorRegistry,
     access: Access,
     options: Options,
+    dashboard: Dashboard,
     jobs: Sequence[Job] = (),
     vitals_tags: Collection[str] = (),
 ) -> FastAPI:
@@ -38,7 +39,7 @@ def create_app(
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with running([collector.assemble, collector.tidy, *jobs]):
+        with closing(dashboard), running([collector.assemble, collector.tidy, *jobs]):
             yield
         attempt(collector.finish)
 
@@ -47,8 +48,9 @@ def create_app(
     app.add_middleware(Guarded, access=access, refuse=refusals.answer)
     app.include_router(otlp.routes(collector, intake, options))
     app.include_router(runs.routes(collector, intake, options))
-    app.include_router(vitals.routes(folder, intake, vitals_tags))
-    for kind in (RefusalError, OverloadError, StoreError, HTTPException, Exception):
+    app.include_router(vitals.routes(dashboard.folder, intake, vitals_tags))
+    app.include_router(pages.routes(dashboard))
+    for kind in (RefusalError, OverloadError, InputError, HTTPException, Exception):
         app.add_exception_handler(kind, refusals.answer)
 
     @app.get("/metrics")
@@ -77,6 +79,8 @@ class _Refusals:
         if request.method == "POST" and monotonic() >= self._quiet_until.get(status, 0):
             self._quiet_until[status] = monotonic() + _LOG_EVERY_S
             log.warning("Refused a request with %d: %s", status, message)
+        if pages.is_wanted(request):
+            return pages.error_page(status, message)
         reply = refusal(request.headers, status, message)
         if isinstance(error, HTTPException):
             reply.headers.update(error.headers or {})
@@ -92,4 +96,6 @@ def _explain(error: Exception) -> tuple[int, str]:
         return error.status_code, f"{error.detail}. POST to /v1/traces, /v1/logs or /v1/runs."
     if isinstance(error, OverloadError | StoreError):
         return 429 if isinstance(error, OverloadError) else 503, str(error)
+    if isinstance(error, InputError):
+        return 400, str(error)
     return 500, "this is a fault in gaitwatch. Please report it with the server's log."

@@ -2,6 +2,7 @@
 
 import hmac
 import re
+from base64 import b64decode
 from collections.abc import Awaitable, Callable, Iterable
 from hashlib import sha256
 from ipaddress import ip_address
@@ -19,6 +20,7 @@ HEALTH = "/healthz"
 HEARTBEAT_ROUTE = "/api/agent/heartbeat"
 # These check an agent's own token. With the server's, one agent could read about the others.
 AGENT_ROUTES = (REPORT_ROUTE, HEARTBEAT_ROUTE)
+READING = ("GET", "HEAD")
 _HOST = re.compile(r"(?:\[([^\]]+)\]|([^:]+))(?::\d*)?")
 
 
@@ -37,14 +39,16 @@ class Access:
         # On a network it has names that it cannot know, and there the token keeps web pages out.
         self._checks_host = _is_loopback(_name(host)) or bool(self._allowed)
 
-    def check(self, path: str, headers: Headers) -> None:
+    def check(self, method: str, path: str, headers: Headers) -> None:
         name = _name(headers.get("host", ""))
         if self._checks_host and not (_is_loopback(name) or name in self._allowed):
             raise RefusalError(403, "this Host is not allowed. Add it with --allow-host.")
         if self._token is None or path == HEALTH or path in AGENT_ROUTES:
             return
+        # A browser sends a password with any site's request, so it is only good for reading.
+        given = bearer(headers).encode("latin-1") or _password(headers) * (method in READING)
         # Hashed, so that the time taken does not give away the token's length either.
-        if not hmac.compare_digest(sha256(bearer(headers).encode("latin-1")).digest(), self._token):
+        if not hmac.compare_digest(sha256(given).digest(), self._token):
             raise RefusalError(401, "send the server's token as Authorization: Bearer TOKEN.")
 
 
@@ -64,7 +68,7 @@ class Guarded:
         if scope["type"] != "lifespan":
             request = Request(scope)
             try:
-                self._access.check(scope["path"], request.headers)
+                self._access.check(request.method, scope["path"], request.headers)
             except RefusalError as error:
                 answer = await self._refuse(request, error)
         await answer(scope, receive, send)
@@ -74,6 +78,14 @@ def bearer(headers: Headers) -> str:
     """The request's token, or an empty string."""
     scheme, _, given = headers.get("authorization", "").partition(" ")
     return given.strip() if scheme.lower() == "bearer" else ""
+
+
+def _password(headers: Headers) -> bytes:
+    scheme, _, given = headers.get("authorization", "").partition(" ")
+    try:
+        return b64decode(given).partition(b":")[2].strip() if scheme.lower() == "basic" else b""
+    except ValueError:
+        return b""
 
 
 def _name(host: str) -> str:

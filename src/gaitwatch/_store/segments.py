@@ -42,6 +42,8 @@ class Segment(NamedTuple):
     dead: Sequence[int] = ()
 
     def may_hold(self, selector: Selector) -> bool:
+        if selector.stored and (self.last < selector.stored[0] or self.first > selector.stored[1]):
+            return False
         if not selector.is_timed:
             return True
         if self.earliest is None or self.latest is None:
@@ -119,6 +121,8 @@ def condition_of(selector: Selector) -> str:
         conditions.append(f"started_at >= {rows.microseconds(selector.since)}")
     if selector.until:
         conditions.append(f"started_at < {rows.microseconds(selector.until)}")
+    if selector.stored:
+        conditions.append(f"seq BETWEEN {selector.stored[0]:d} AND {selector.stored[1]:d}")
     return f"({' AND '.join(conditions)})"
 
 
@@ -140,6 +144,7 @@ def column_of(name: str) -> str | None:
 
 def _one_of(name: str, values: Sequence[str]) -> str:
     if column := column_of(name):
+        column = f"coalesce({column}, '')" if "" in values else column
         return f"{column} IN ({', '.join(map(quoted, values))})"
     name = name.removeprefix("labels.")
     texts = (opening + rows.label_text(name, value) for value in values for opening in "{,")

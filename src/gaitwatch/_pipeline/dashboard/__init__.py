@@ -1,0 +1,1 @@
+"""What the pages of `gaitwatch serve` show, worked out from the store."""

@@ -1,0 +1,88 @@
+"""Which agents there are, and the stretch of time that a chart of them covers."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from gaitwatch._core.errors import InputError
+from gaitwatch._core.selectors import Selector
+from gaitwatch._pipeline.dashboard.queries import grouped
+from gaitwatch._pipeline.stores import Stores
+from gaitwatch._store.rows import microseconds, moment_of
+
+RANGES = {"24h": timedelta(hours=24), "7d": timedelta(7), "30d": timedelta(30), "all": None}
+
+_STEPS_S = (1, 10, 60, 300, 900, 3600, 3 * 3600, 6 * 3600, 86_400, 604_800, 4 * 604_800)
+_MOST_BUCKETS = 62
+# A bucket with fewer runs than this shows mostly noise.
+_RUNS_A_BUCKET = 8
+_FEWEST_BUCKETS = 12
+# Weeks start on a Monday.
+_ORIGIN = datetime(1, 1, 1, tzinfo=UTC)
+_BUSY = 2000
+
+
+class Agent(NamedTuple):
+    name: str | None
+    runs: int
+    # Those with a start time.
+    timed: int
+    first: datetime | None
+    last: datetime | None
+
+
+class Period(NamedTuple):
+    """`buckets` steps of equal length."""
+
+    start: datetime
+    step: timedelta
+    buckets: int
+    # Its key in `RANGES`.
+    name: str
+
+    @property
+    def end(self) -> datetime:
+        return self.start + self.buckets * self.step
+
+    @property
+    def bucket(self) -> str:
+        """SQL for the number of a run's bucket."""
+        return f"(started_at - {microseconds(self.start)}) // {self.step // timedelta(0, 0, 1)}"
+
+    def narrow(self, selector: Selector) -> Selector:
+        return selector.within(self.start, self.end)
+
+
+def agents_in(stores: Stores) -> list[Agent]:
+    facts = "count(*), count(started_at), min(started_at), max(started_at)"
+    parts: dict[str | None, list[tuple[int, ...]]] = {}
+    for name, *own in grouped(stores, f"SELECT agent, {facts} FROM runs GROUP BY ALL", Selector()):
+        parts.setdefault(name, []).append(tuple(own))
+    found = []
+    for name, own in sorted(parts.items(), key=lambda item: (item[0] or "").casefold()):
+        times = [moment_of(time) for part in own if part[1] for time in part[2:]]
+        runs, timed = (sum(part[n] for part in own) for n in (0, 1))
+        found.append(Agent(name, runs, timed, min(times, default=None), max(times, default=None)))
+    return found
+
+
+def period_of(agents: Sequence[Agent], name: str | None = None) -> Period | None:
+    """It ends with the last run, so that old logs are drawn too. None if no run has a time."""
+    if name is not None and name not in RANGES:
+        raise InputError(f'"{name:.40}" is no range. There are {", ".join(RANGES)}.')
+    times = [time for agent in agents for time in (agent.first, agent.last) if time]
+    if not times:
+        return None
+    first, last, runs = min(times), max(times), sum(agent.timed for agent in agents)
+    # One clock that is years ahead must not push all real runs off the chart.
+    if first < (tomorrow := datetime.now(UTC) + timedelta(1)) < last - timedelta(30):
+        last = tomorrow
+    name = name or ("30d" if runs >= _BUSY and last - first > timedelta(60) else "all")
+    if (length := RANGES[name]) is not None and last - first > length:
+        first, runs = last - length, round(runs * (length / (last - first)))
+    most = min(_MOST_BUCKETS, max(_FEWEST_BUCKETS, runs // len(agents) // _RUNS_A_BUCKET))
+    least_s = (last - first).total_seconds() / most
+    weeks_s = (least_s // _STEPS_S[-1] + 1) * _STEPS_S[-1]
+    step = timedelta(seconds=next((s for s in _STEPS_S if s >= least_s), weeks_s))
+    start = first - (first - _ORIGIN) % step
+    return Period(start, step, (last - start) // step + 1, name)

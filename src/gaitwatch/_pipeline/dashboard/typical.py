@@ -1,0 +1,47 @@
+"""A typical path, to hold one run against."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import msgspec
+from rapidfuzz.distance import Levenshtein
+
+from gaitwatch._core.run import Run
+from gaitwatch._core.selectors import Selector
+from gaitwatch._core.signals import Path, aspect_bit
+from gaitwatch._pipeline.dashboard.queries import across
+from gaitwatch._pipeline.stores import Stores
+from gaitwatch._store.segments import quoted
+
+_FEWEST_ALIKE = 3
+_MOST_PATHS = 200
+
+
+class Typical(NamedTuple):
+    id: str
+    path: Path
+    # How many of the runs that it stands for take this very path.
+    runs: int
+    among: int
+    # The field that those share with the run, if any.
+    alike_in: str | None
+
+
+def typical_for(run: Run, stores: Stores, baseline: Selector) -> Typical | None:
+    """The path that is nearest to all others. The most common one is often merely the shortest."""
+    baseline = baseline.narrow("agent", run.agent or "")
+    query = f"""SELECT path, count(*), max(id), sum(count(*)) OVER () FROM runs
+        WHERE id != {quoted(run.id)} AND hidden & {aspect_bit(("calls", None, None))} = 0
+        GROUP BY path ORDER BY 2 DESC, 1 LIMIT {_MOST_PATHS}"""
+    for field, value in (("case", run.case), ("task", run.task), (None, "")):
+        if value is None:
+            continue
+        found = across(stores, query, baseline.narrow(field, value) if field else baseline)
+        if found and (found[0][3] >= _FEWEST_ALIKE or field is None):
+            paths = [msgspec.json.decode(row[0], type=Path) for row in found]
+            counts = Counter({path: row[1] for path, row in zip(paths, found, strict=True)})
+            best = min(
+                paths, key=lambda a: sum(n * Levenshtein.distance(a, b) for b, n in counts.items())
+            )
+            return Typical(found[paths.index(best)][2], best, counts[best], found[0][3], field)
+    return None

@@ -1,0 +1,1 @@
+"""Simulated agents, to try gaitwatch without any of your own."""

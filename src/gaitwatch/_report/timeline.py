@@ -1,0 +1,158 @@
+"""Geometry and wording for charts along time. Lengths are percents of the space available."""
+
+import math
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+from gaitwatch._core.wording import count
+from gaitwatch._report import figures
+
+if TYPE_CHECKING:
+    from gaitwatch._pipeline.dashboard.periods import Period
+    from gaitwatch._pipeline.dashboard.versions import Mark
+
+Series = Sequence[float | None]
+
+_UNITS = (("week", 604_800), ("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
+_TICKS = 4
+# Numbers of marks that are closer than this share a label.
+_CROWDED = 4.0
+
+
+class Point(NamedTuple):
+    bucket: int
+    value: float
+    x: float
+    y: float
+
+
+class Label(NamedTuple):
+    x: float
+    text: str
+
+
+def scale(lines: Sequence[Series], unit: str = "") -> list[float]:
+    """Round values for an axis from zero. The last one is its top."""
+    highest = max((value for line in lines for value in line if value), default=1)
+    power = 10.0 ** math.floor(math.log10(highest / _TICKS))
+    step = next(power * digit for digit in (1, 2, 5, 10) if highest <= _TICKS * power * digit)
+    step = max(step, 1) if unit == "whole" else step
+    return [round(step * n, 9) for n in range(math.ceil(highest / step - 1e-9) + 1)]
+
+
+def points(line: Series, top: float) -> list[Point]:
+    return [
+        Point(n, value, round(100 * (n + 0.5) / len(line), 2), round(100 - 100 * value / top, 2))
+        for n, value in enumerate(line)
+        if value is not None
+    ]
+
+
+def joints(drawn: Sequence[Point]) -> list[tuple[Point, Point]]:
+    return list(pairwise(drawn))
+
+
+def place(period: "Period", moment: datetime) -> float:
+    return round(100 * ((moment - period.start) / (period.end - period.start)), 2)
+
+
+def mark_labels(period: "Period", marks: Sequence["Mark"]) -> list[Label]:
+    labels: list[Label] = []
+    for number, mark in enumerate(marks, 1):
+        x = place(period, mark.at)
+        if labels and x - labels[-1].x < _CROWDED:
+            labels[-1] = labels[-1]._replace(text=f"{labels[-1].text.partition('–')[0]}–{number}")
+        else:
+            labels.append(Label(x, str(number)))
+    return labels
+
+
+def ticks(period: "Period") -> list[Label]:
+    """At the starts of buckets."""
+    every = math.ceil(period.buckets / _TICKS)
+    if period.step < timedelta(1) and every * period.step >= timedelta(1):
+        # On whole days, so that no label needs a time too.
+        daily = timedelta(1) // period.step
+        every = math.ceil(every / daily) * daily
+        first = -((period.start.hour * timedelta(hours=1)) // period.step) % daily
+        shape = "%b {day}"
+    else:
+        first, shape = 0, _shape(period)
+    starts = ((n, period.start + n * period.step) for n in range(first, period.buckets, every))
+    return [Label(round(100 * n / period.buckets, 2), _written(at, shape)) for n, at in starts]
+
+
+def _shape(period: "Period") -> str:
+    if period.end - period.start > timedelta(730):
+        return "%b %Y"
+    if period.step >= timedelta(1):
+        return "%b {day}"
+    return "%H:%M" if period.step >= timedelta(minutes=1) else "%H:%M:%S"
+
+
+def _written(moment: datetime, shape: str) -> str:
+    return moment.strftime(shape).format(day=moment.day)
+
+
+def bucket_name(period: "Period", bucket: int) -> str:
+    start = period.start + bucket * period.step
+    time = "" if period.step >= timedelta(1) else f" {_shape(period)}"
+    return start.strftime(f"%Y-%m-%d{time}")
+
+
+def step_name(period: "Period") -> str:
+    """Such as "day" or "6 hours"."""
+    return _length(period.step.total_seconds()).removeprefix("1 ")
+
+
+def span_name(period: "Period") -> str:
+    days = (f"{time:%Y-%m-%d}" for time in (period.start, period.end - timedelta(seconds=1)))
+    return " to ".join(dict.fromkeys(days))
+
+
+def when(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M} UTC"
+
+
+def ago(moment: datetime) -> str:
+    seconds = (datetime.now(UTC) - moment).total_seconds()
+    if not -60 < seconds < 2 * 604_800:
+        return f"on {moment:%Y-%m-%d}"
+    return "just now" if seconds < 60 else f"{_length(seconds, _UNITS[1:])} ago"
+
+
+def _length(seconds: float, units: Sequence[tuple[str, int]] = _UNITS) -> str:
+    name, size = next(unit for unit in units if seconds >= unit[1])
+    return count(int(seconds // size), name)
+
+
+def figure(value: float | None, unit: str = "") -> str:
+    if value is None:
+        return "–"
+    if unit == "share":
+        return figures.percent(value)
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if value >= size:
+            return figures.number(round(value / size, 1)) + suffix
+    return figures.number(value)
+
+
+def ends(line: Series, runs: Series) -> tuple[float, float] | None:
+    """The level in the first and the last tenth of the runs, which no thin bucket can sway."""
+    known = [(value, n) for value, n in zip(line, runs, strict=True) if value is not None and n]
+    return (_opening_mean(known), _opening_mean(known[::-1])) if known else None
+
+
+def _opening_mean(known: Sequence[tuple[float, float]]) -> float:
+    wanted, total, weight = sum(n for _, n in known) / 10, 0.0, 0.0
+    for value, runs in known:
+        total, weight = total + value * runs, weight + runs
+        if weight >= wanted:
+            break
+    return total / weight
+
+
+def is_observed(*lines: Series) -> bool:
+    return any(value is not None for line in lines for value in line)

@@ -1,0 +1,83 @@
+"""The overview, and one agent over time."""
+
+from collections.abc import Mapping, Sequence
+
+from gaitwatch._core.errors import InputError
+from gaitwatch._drift.watch.alerts import Alert
+from gaitwatch._pipeline.dashboard import history
+from gaitwatch._pipeline.dashboard.periods import RANGES, Agent, agents_in, period_of
+from gaitwatch._pipeline.dashboard.states import Dashboard, State
+from gaitwatch._pipeline.dashboard.versions import marks_by_agent
+from gaitwatch._pipeline.stores import Stores
+from gaitwatch._pipeline.watching import Ledger, read_ledger
+from gaitwatch._server.pages.replies import Page
+from gaitwatch._server.replies import RefusalError
+
+_ORDER = ("changed", "unknown", "checking", "steady", "too little data")
+_A_PAGE = 50
+
+
+def overview(dashboard: Dashboard, asked: Mapping[str, str]) -> Page:
+    ledger = read_ledger(dashboard.folder)
+    with Stores([dashboard.folder]) as stores:
+        if not (everyone := agents_in(stores)):
+            return Page("empty.html", {"folder": dashboard.folder, "origin": asked["origin"]})
+        period = period_of(everyone, asked.get("range"))
+        trends = history.trends(stores, period) if period else {}
+        marks = marks_by_agent(stores, period) if period else {}
+    states = _states(dashboard, everyone, ledger)
+    everyone.sort(key=lambda one: (_ORDER.index(states[one.name].kind), -one.runs))
+    start = _number(asked.get("from", "0"))
+    values = {
+        "agents": everyone[start : start + _A_PAGE],
+        "everyone": everyone,
+        "next": start + _A_PAGE if len(everyone) > start + _A_PAGE else None,
+        "states": states,
+        "alerts": _firing(ledger),
+        "baseline": ledger.baseline,
+        "period": period,
+        "ranges": RANGES,
+        "trends": trends,
+        "marks": marks,
+    }
+    return Page("overview.html", values)
+
+
+def agent(dashboard: Dashboard, asked: Mapping[str, str]) -> Page:
+    name, ledger = asked.get("name") or None, read_ledger(dashboard.folder)
+    with Stores([dashboard.folder]) as stores:
+        if (found := next((one for one in agents_in(stores) if one.name == name), None)) is None:
+            raise RefusalError(404, f'the store has no run of an agent "{name or "":.200}".')
+        period = period_of([found], asked.get("range"))
+        values: dict[str, object] = {
+            "agent": found,
+            "period": period,
+            "ranges": RANGES,
+            "history": history.history(stores, period, name) if period else None,
+            "marks": marks_by_agent(stores, period)[name] if period else [],
+            "latest": history.latest_runs(stores, name),
+        }
+    values["state"] = _states(dashboard, [found], ledger)[name]
+    values["alerts"] = [alert for alert in reversed(ledger.alerts) if alert.agent == name]
+    return Page("agent.html", values)
+
+
+def _firing(ledger: Ledger) -> list[Alert]:
+    return [alert for alert in reversed(ledger.alerts) if alert.state == "firing"]
+
+
+def _states(
+    dashboard: Dashboard, agents: Sequence[Agent], ledger: Ledger
+) -> dict[str | None, State]:
+    """An open alert decides, whatever the comparison says."""
+    states = dashboard.states(agents, ledger)
+    for alert in _firing(ledger):
+        if alert.agent in states and states[alert.agent].kind != "changed":
+            states[alert.agent] = State("changed", f"by alert {alert.id}", {"alert": str(alert.id)})
+    return states
+
+
+def _number(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 10):
+        raise InputError(f'"{text:.20}" is no place in the list.')
+    return int(text)

@@ -1,0 +1,60 @@
+"""One run, beside a typical one."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from gaitwatch._core.errors import InputError
+from gaitwatch._core.run import Run
+from gaitwatch._core.selectors import Selector
+from gaitwatch._core.signals import path_of
+from gaitwatch._drift.result import Example
+from gaitwatch._pipeline.dashboard.periods import agents_in
+from gaitwatch._pipeline.dashboard.sides import KEYS, Sides, sides_of
+from gaitwatch._pipeline.dashboard.states import Dashboard
+from gaitwatch._pipeline.dashboard.typical import typical_for
+from gaitwatch._pipeline.stores import Stores
+from gaitwatch._pipeline.watching import read_ledger
+from gaitwatch._server.pages.replies import Page
+from gaitwatch._server.replies import RefusalError
+
+
+def run(dashboard: Dashboard, asked: Mapping[str, str]) -> Page:
+    if not (wanted := asked.get("id", "").strip()):
+        raise InputError("the address names no run. Open one from an agent or a comparison.")
+    chosen = {key: asked[key] for key in KEYS if key in asked}
+    ledger = read_ledger(dashboard.folder)
+    with Stores([dashboard.folder]) as stores:
+        sides = sides_of(chosen, stores, ledger) if chosen.keys() - {"agent"} else None
+        found = _find(stores, wanted, sides)
+        if sides is None:
+            agents = [one for one in agents_in(stores) if one.name == found.agent]
+            if usual := dashboard.states(agents, ledger)[found.agent].asked:
+                with suppress(InputError):
+                    sides = sides_of(usual, stores, ledger)
+        before, name = Selector(), "its other runs"
+        if sides and isinstance(sides.before, Selector):
+            before, name = sides.before, sides.names[0]
+        elif sides and sides.after.stored:
+            before, name = Selector(stored=(0, sides.after.stored[0] - 1)), "its earlier runs"
+        typical = typical_for(found, stores, before)
+        model = typical and next(stores.runs(before.narrow("id", typical.id)), None)
+        values = {
+            "run": found,
+            "children": stores.below(found),
+            "own_path": Example(found.id, path_of(found)),
+            "typical": typical,
+            "typical_run": model,
+            "typical_children": stores.below(model) if model else {},
+            "baseline": name,
+            "chosen": chosen,
+        }
+    return Page("run.html", values)
+
+
+def _find(stores: Stores, wanted: str, sides: Sides | None) -> Run:
+    """An id such as "r1" can be in the store more than once, so the sides are searched first."""
+    for selector in (*(sides[1::-1] if sides else ()), Selector()):
+        if isinstance(selector, Selector):
+            for found in stores.runs(selector.narrow("id", wanted)):
+                return found
+    raise RefusalError(404, f'the store has no run "{wanted:.200}". It may have been pruned.')
