@@ -96,7 +96,7 @@ def crowded(name):
 
 
 def text_of(html):
-    body = html.partition("<main>")[2].replace("<wbr>", "")
+    body = html.partition('<main id="main">')[2].replace("<wbr>", "")
     return " ".join(unescape(re.sub(r"<[^>]*>", " ", body)).split())
 
 
@@ -137,7 +137,7 @@ def test_path_differences_are_marked_by_a_sign_as_well_as_colour():
 
 def test_equal_paths_are_said_to_be_equal():
     run = Example("r", (("read",),))
-    assert "Both runs take the same path" in shown(findings=[finding(contrast=(run, run))])
+    assert "Both runs call the same tools" in shown(findings=[finding(contrast=(run, run))])
 
 
 def test_diffuse_finding_lists_its_movers_and_draws_no_bars():

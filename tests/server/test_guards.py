@@ -25,9 +25,9 @@ def test_other_address_without_a_token_is_refused_before_binding(cli, monkeypatc
 
 def test_on_a_network_any_host_is_served_unless_some_are_named():
     headers = Headers({"host": "collector:4318", "authorization": "Bearer t"})
-    Access("0.0.0.0", "t").check("/metrics", headers)
+    Access("0.0.0.0", "t").check("GET", "/metrics", headers)
     with pytest.raises(RefusalError, match="--allow-host"):
-        Access("0.0.0.0", "t", ["other"]).check("/metrics", headers)
+        Access("0.0.0.0", "t", ["other"]).check("GET", "/metrics", headers)
 
 
 def test_token_is_needed_for_reading_and_writing_on_loopback_too(serve):
