@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -10,8 +11,10 @@ from hypothesis import HealthCheck, settings
 
 import gaitwatch
 from gaitwatch._cli.main import main
+from tests.support.browser import QUIET
 from tests.support.listeners import Collector
 from tests.support.model import ScriptedModel
+from tests.support.server import Server
 
 # No library may phone home.
 os.environ.update(LANGSMITH_TRACING="false", PYDANTIC_AI_NO_VERSION_CHECK="1")
@@ -77,3 +80,29 @@ def monitor(seen):
     """Strict, so that a fault which production would only log fails the test."""
     with gaitwatch.Monitor(listeners=[seen], strict=True) as made:
         yield made
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """`serve(*flags, env={...})` starts a server. Those of one test share a store."""
+    started = []
+
+    def start(*flags, store=tmp_path / "store", env=()):
+        started.append(Server(store, tmp_path / f"serve{len(started)}.log", *flags, env=env))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.stop()
+
+
+# Playwright keeps an event loop running, which would break later tests that start their own.
+@pytest.fixture(scope="module")
+def chromium():
+    if not (program := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    api = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
+    with api.sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
+        yield browser
+        browser.close()

@@ -3,20 +3,6 @@ import pytest
 from tests.support.server import Server
 
 
-@pytest.fixture
-def serve(tmp_path):
-    """`serve(*flags, env={...})` starts a server. Those of one test share a store."""
-    started = []
-
-    def start(*flags, store=tmp_path / "store", env=()):
-        started.append(Server(store, tmp_path / f"serve{len(started)}.log", *flags, env=env))
-        return started[-1]
-
-    yield start
-    for server in started:
-        server.stop()
-
-
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     """One server for all the tests that keep to their own ids and agents."""

@@ -41,8 +41,10 @@ def stored(folder):
 
 class Server:
     def __init__(self, store, log, *flags, env=()):
+        """With no store, it is the demo's server."""
         self.store, self._log = store, log
-        command = [sys.executable, "-m", "gaitwatch", "serve", "--port", "0", "--store", store]
+        words = ["serve", "--store", store] if store else ["demo", "--serve"]
+        command = [sys.executable, "-m", "gaitwatch", *words, "--port", "0"]
         inherited = {name: value for name, value in os.environ.items() if name != "GAITWATCH_TOKEN"}
         with log.open("wb") as output:
             self.process = subprocess.Popen(
