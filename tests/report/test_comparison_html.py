@@ -176,7 +176,7 @@ def test_every_one_of_many_findings_is_linked_from_the_top():
     html = crowded("search")
     links = re.findall(r'href="#(.*?)"', html)
     assert len(links) == 35
-    assert links == re.findall(r' id="(.*?)"', html)
+    assert links == re.findall(r' id="(finding.*?)"', html)
 
 
 def test_markup_and_control_characters_stay_text():

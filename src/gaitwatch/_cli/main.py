@@ -9,12 +9,25 @@ from typing import Annotated
 import typer
 
 from gaitwatch import __version__
-from gaitwatch._cli import compare, console, demo, metrics, runs, serve, snapshots, store, watch
+from gaitwatch._cli import (
+    compare,
+    console,
+    demo,
+    metrics,
+    options,
+    project,
+    runs,
+    serve,
+    snapshots,
+    store,
+    watch,
+)
 from gaitwatch._cli.console import Exit
 from gaitwatch._cli.peers import peers
 from gaitwatch._cli.vitals import vitals
 from gaitwatch._core.errors import InputError, TooFewRunsError
 from gaitwatch._core.extras import MissingPackageError
+from gaitwatch._core.names import printable
 
 app = typer.Typer(
     add_completion=False,
@@ -52,12 +65,26 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _gaitwatch(
+    context: typer.Context,
     version: Annotated[
         bool,
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
     """Tells you when your AI agent's behaviour has changed."""
+    context.default_map = project.defaults(context.command, project.find().values)
+
+
+@app.command()
+def settings(form: options.PlainFormat = options.TextOrJson.text) -> None:
+    """Show the project's settings, and the file that they come from."""
+    path, values = project.find()
+    if form == options.TextOrJson.json:
+        console.write(console.as_json({"file": path and str(path), "settings": values}))
+        return
+    head = f"From {path}:" if path else f"There is no {project.FILE} or [tool.gaitwatch] here."
+    lines = [f"  {name} = {value}" for name, value in values.items()]
+    console.write("".join(f"{printable(line)}\n" for line in (head, *lines)))
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,6 +1,5 @@
 """Arguments and flags that several commands share."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -45,13 +44,16 @@ SourcesOrStore = Annotated[
 ]
 DEFAULT_STORE = Path(".gaitwatch")
 _STORE_VARIABLE = "GAITWATCH_STORE"
-OneStore = Annotated[Path, typer.Option("--store", metavar="DIR", envvar=_STORE_VARIABLE)]
+OneStore = Annotated[
+    Path, typer.Option("--store", metavar="DIR", envvar=_STORE_VARIABLE, help="The store's folder.")
+]
 Stores = Annotated[
     list[Path] | None,
     typer.Option(
         "--store",
         metavar="DIR",
-        help=f"Repeatable. Default: ${_STORE_VARIABLE} or {DEFAULT_STORE}.",
+        envvar=_STORE_VARIABLE,
+        help=f"The store's folder, by default {DEFAULT_STORE}. Repeatable.",
     ),
 ]
 Now = Annotated[
@@ -98,7 +100,9 @@ Polling = Annotated[
         metavar="TOOL", help="A tool that repeats on purpose: not a loop, and left out of novelty."
     ),
 ]
-PlainFormat = Annotated[TextOrJson, typer.Option("--format", case_sensitive=False)]
+PlainFormat = Annotated[
+    TextOrJson, typer.Option("--format", case_sensitive=False, help="What to print.")
+]
 
 
 def pairs(flag: str, entries: list[str] | None, example: str) -> dict[str, str]:
@@ -144,6 +148,6 @@ def inputs(
     """Sources and the store, with progress and warnings on standard error."""
     from gaitwatch._pipeline.selecting import Inputs
 
-    folders = stores or [Path(os.environ.get(_STORE_VARIABLE) or DEFAULT_STORE)]
+    folders = stores or [DEFAULT_STORE]
     with Progress() as progress, Inputs(reading, progress, folders, clock(now), cluster) as opened:
         yield opened
