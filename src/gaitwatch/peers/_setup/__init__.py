@@ -1,0 +1,1 @@
+"""What `gaitwatch peers init` adds to a repository."""
