@@ -14,7 +14,9 @@ class Form(StrEnum):
 
 def metrics(
     sources: options.SourcesOrStore = None,
-    form: Annotated[Form, typer.Option("--format", case_sensitive=False)] = Form.prometheus,
+    form: Annotated[
+        Form, typer.Option("--format", case_sensitive=False, help="What to print.")
+    ] = Form.prometheus,
     tag: Annotated[
         list[str] | None,
         typer.Option(metavar="KEY=VALUE", help="A tag for every meter. Repeatable."),

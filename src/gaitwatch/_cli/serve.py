@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from gaitwatch._drift.watch.alerts import Alert
 
 LOOPBACK, PORT = "127.0.0.1", 4318
-Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")]
+Port = Annotated[
+    int, typer.Option(min=0, max=65535, help="The port to listen on; 0 takes a free one.")
+]
 
 
 def serve(

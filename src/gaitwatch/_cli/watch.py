@@ -138,7 +138,8 @@ def list_alerts(
 
 @alerts.command()
 def accept(
-    number: Annotated[int, typer.Argument(metavar="ID")], folder: options.OneStore = DEFAULT_STORE
+    number: Annotated[int, typer.Argument(metavar="ID", help="As gaitwatch alerts list shows it.")],
+    folder: options.OneStore = DEFAULT_STORE,
 ) -> None:
     """Take the agent's behaviour since an alert began as its new baseline."""
     from gaitwatch._pipeline.watching import request_acceptance

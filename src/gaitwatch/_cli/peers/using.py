@@ -18,7 +18,7 @@ Window = Annotated[
 ]
 
 
-def _field(*names: str, metavar: str, about: str | None = None) -> object:
+def _field(*names: str, metavar: str, about: str) -> object:
     return typer.Option(*names, metavar=metavar, help=about)
 
 
@@ -29,22 +29,38 @@ def _clock(now: str | None) -> datetime | None:
 
 @peers.command()
 def feedback(
-    callee: Annotated[str, _field("--callee", "--callee-agent", metavar="AGENT")],
+    callee: Annotated[
+        str, _field("--callee", "--callee-agent", metavar="AGENT", about="Who did the work.")
+    ],
     status: Annotated[
-        str, _field("--status", "--completion-status", metavar="success|partial|failed|escalated")
+        str,
+        _field(
+            "--status",
+            "--completion-status",
+            metavar="STATUS",
+            about="success, partial, failed or escalated.",
+        ),
     ],
     interaction_id: Annotated[
         str | None, _field("--interaction-id", metavar="ID", about="A repeat counts once.")
     ] = None,
-    task_type: Annotated[str | None, _field("--task-type", metavar="NAME")] = None,
+    task_type: Annotated[
+        str | None, _field("--task-type", metavar="NAME", about="Such as code_review.")
+    ] = None,
     accuracy: Annotated[
-        str | None, _field("--accuracy", "--accuracy-score", metavar="0..1")
+        str | None,
+        _field("--accuracy", "--accuracy-score", metavar="0..1", about="Only if it was checked."),
     ] = None,
-    latency_ms: Annotated[str | None, _field("--latency-ms", metavar="N")] = None,
+    latency_ms: Annotated[
+        str | None, _field("--latency-ms", metavar="N", about="How long it took.")
+    ] = None,
     violations: Annotated[
-        str | None, _field("--violations", "--policy-violations", metavar="N")
+        str | None,
+        _field("--violations", "--policy-violations", metavar="N", about="Rules that it broke."),
     ] = None,
-    timestamp: Annotated[str | None, _field("--timestamp", metavar="TIME")] = None,
+    timestamp: Annotated[
+        str | None, _field("--timestamp", metavar="TIME", about="Default: now.")
+    ] = None,
     caller: Caller = None,
     repo: Repo = Path(),
     form: options.PlainFormat = TextOrJson.text,
@@ -104,7 +120,7 @@ def check(
 
 @peers.command()
 def route(
-    task_type: Annotated[str, typer.Argument(metavar="TASK_TYPE")],
+    task_type: Annotated[str, typer.Argument(metavar="TASK_TYPE", help="The kind of work.")],
     candidate: Annotated[
         list[str] | None,
         typer.Option(

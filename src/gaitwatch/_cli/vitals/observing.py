@@ -11,9 +11,9 @@ from gaitwatch._cli.vitals.group import vitals
 from gaitwatch._core.errors import InputError
 from gaitwatch._core.names import as_name
 
-Answer = Annotated[str | None, typer.Option(metavar="yes|no")]
-Number = Annotated[str | None, typer.Option(metavar="N")]
-Word = Annotated[str | None, typer.Option(metavar="NAME")]
+
+def _flag(metavar: str, about: str) -> object:
+    return typer.Option(metavar=metavar, help=about)
 
 
 @vitals.command()
@@ -43,29 +43,33 @@ def explain(
 @vitals.command()
 def observe(
     context: typer.Context,
-    agent: Word = None,
-    session: Annotated[
-        str | None, typer.Option(metavar="ID", help="Name it again later to correct it.")
+    agent: Annotated[str | None, _flag("NAME", "Whose session it was.")] = None,
+    session: Annotated[str | None, _flag("ID", "Name it again later to correct it.")] = None,
+    abandonment: Annotated[
+        str | None, _flag("yes|no", "The person left before a good ending.")
     ] = None,
-    abandonment: Answer = None,
-    gratitude: Answer = None,
-    frustration: Answer = None,
-    follow_up: Answer = None,
-    revisions: Number = None,
-    duration_s: Number = None,
-    human_turns: Number = None,
-    tokens: Number = None,
-    cost_usd: Number = None,
-    first_response_ms: Number = None,
-    wall_time_s: Number = None,
-    llm_calls: Number = None,
-    tool_calls: Number = None,
-    category: Word = None,
-    tag: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Up to three.")] = None,
-    complexity: Annotated[str | None, typer.Option(metavar="small|medium|large")] = None,
-    model: Word = None,
-    provider: Word = None,
-    expertise: Annotated[str | None, typer.Option(metavar="novice|intermediate|expert")] = None,
+    gratitude: Annotated[
+        str | None, _flag("yes|no", "They gave thanks, or confirmed success.")
+    ] = None,
+    frustration: Annotated[str | None, _flag("yes|no", "They were annoyed with the agent.")] = None,
+    follow_up: Annotated[
+        str | None, _flag("yes|no", "They came back to it within 48 hours.")
+    ] = None,
+    revisions: Annotated[str | None, _flag("N", "Rounds of correction.")] = None,
+    duration_s: Annotated[str | None, _flag("N", "Seconds that they were engaged.")] = None,
+    human_turns: Annotated[str | None, _flag("N", "Messages that they sent.")] = None,
+    tokens: Annotated[str | None, _flag("N", "Input and output together.")] = None,
+    cost_usd: Annotated[str | None, _flag("N", "Dollars.")] = None,
+    first_response_ms: Annotated[str | None, _flag("N", "Until the first reply showed.")] = None,
+    wall_time_s: Annotated[str | None, _flag("N", "Seconds from start to end.")] = None,
+    llm_calls: Annotated[str | None, _flag("N", "Model calls.")] = None,
+    tool_calls: Annotated[str | None, _flag("N", "Tool calls.")] = None,
+    category: Annotated[str | None, _flag("NAME", "One of twelve, such as debug.")] = None,
+    tag: Annotated[list[str] | None, _flag("NAME", "Such as python. Up to three.")] = None,
+    complexity: Annotated[str | None, _flag("SIZE", "small, medium or large.")] = None,
+    model: Annotated[str | None, _flag("NAME", "The model that wrote most.")] = None,
+    provider: Annotated[str | None, _flag("NAME", "Its provider.")] = None,
+    expertise: Annotated[str | None, _flag("LEVEL", "novice, intermediate or expert.")] = None,
     folder: options.OneStore = DEFAULT_STORE,
     now: options.Now = None,
     form: options.PlainFormat = TextOrJson.text,

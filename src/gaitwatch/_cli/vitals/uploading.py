@@ -60,7 +60,9 @@ def export(
     emotional: _Emotional = False,
     field: options.Fields = None,
     strict: options.Strict = False,
-    _: Annotated[_Format, typer.Option("--format", case_sensitive=False)] = _Format.json,
+    _: Annotated[
+        _Format, typer.Option("--format", case_sensitive=False, help="What to print.")
+    ] = _Format.json,
 ) -> None:
     """Print exactly what `upload` would send with the same flags. Nothing is sent."""
     upload = _prepare(sources, window, folder, agent, user, now, tags, emotional, field, strict)
