@@ -153,11 +153,6 @@ class Recording:
         if outcome != "not_run":
             self.events.emit("on_call", self.run, call)
 
-    def request(self, call_id: object) -> Call | None:
-        """The latest step's request with this id, if no tool has started on it."""
-        with self._lock:
-            return self._requests.find(call_id)
-
     def claim(self, call_id: object, wanted: Callable[[Call], bool]) -> Call | None:
         """Take the open request with this id from whichever step, if it is `wanted`."""
         with self._lock:

@@ -40,10 +40,6 @@ class Requests:
             places = same or places
         return self._latest.pop(places[0])[1] if places else None
 
-    def find(self, call_id: object) -> Call | None:
-        """The latest step's request with this id, which stays open."""
-        return next((call for known, call in self._latest if known == call_id), None)
-
     def claim(self, call_id: object, wanted: Callable[[Call], bool]) -> Call | None:
         """By id alone, from any step."""
         for requests in (self._latest, *reversed(self._earlier.values())):

@@ -39,8 +39,8 @@ app = typer.Typer(
     "3 not enough data, 4 an internal error.",
 )
 for command in (
-    compare.compare,
     demo.demo,
+    compare.compare,
     runs.runs,
     runs.show,
     store.ingest,

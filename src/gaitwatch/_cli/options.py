@@ -32,12 +32,12 @@ class TextOrJson(StrEnum):
 
 Sources = Annotated[
     list[str],
-    typer.Argument(metavar="SOURCE...", help="Files, folders or globs; - is standard input."),
+    typer.Argument(metavar="SOURCE", help="Files, folders or globs; - is standard input."),
 ]
 SourcesOrStore = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[SOURCE]...",
+        metavar="SOURCE",
         help="Files, folders or globs, or selectors such as prompt_version=7 or 14d..7d. "
         "Default: all of the store.",
     ),

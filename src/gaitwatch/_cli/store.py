@@ -81,7 +81,7 @@ def info(
 @store.command()
 def prune(
     selectors: Annotated[
-        list[str] | None, typer.Argument(metavar="[SELECTOR]", help="Such as agent=test.")
+        list[str] | None, typer.Argument(metavar="SELECTOR", help="Such as agent=test.")
     ] = None,
     older_than: Annotated[
         str | None, typer.Option(metavar="TIME", help="An age such as 90d, or a date.")

@@ -45,9 +45,7 @@ def watch(
     baseline: Baseline,
     sources: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[SOURCE]...", help="Runs to go through. Default: follow the store."
-        ),
+        typer.Argument(metavar="SOURCE", help="Runs to go through. Default: follow the store."),
     ] = None,
     mean_runs: MeanRuns = MEAN_RUNS,
     webhook: WebhookUrl = None,

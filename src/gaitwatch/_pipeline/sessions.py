@@ -137,7 +137,6 @@ class Sessions(Listener):
         self._writer, self._is_on = writer, is_on
         self._open: OrderedDict[str | None, Session] = OrderedDict()
         self._lock = threading.RLock()
-        self._salt: bytes | None = None
         recorder.observed = self._open
         recorder.events.add(self)
         if writer is not None:

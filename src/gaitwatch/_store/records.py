@@ -32,7 +32,3 @@ def save(database: sqlite3.Connection, name: str, version: int, value: object) -
 def names(database: sqlite3.Connection, prefix: str) -> list[str]:
     found = "SELECT name FROM records WHERE name >= ?1 AND substr(name, 1, length(?1)) = ?1"
     return [name for (name,) in database.execute(f"{found} ORDER BY name", (prefix,))]
-
-
-def delete(database: sqlite3.Connection, name: str) -> None:
-    database.execute("DELETE FROM records WHERE name = ?", (name,))

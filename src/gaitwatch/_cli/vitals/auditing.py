@@ -24,7 +24,7 @@ _EXITS = {
 def audit(
     command: Annotated[
         list[str],
-        typer.Argument(metavar="-- COMMAND...", help="What starts the agent: -- python agent.py"),
+        typer.Argument(metavar="-- COMMAND", help="What starts the agent: -- python agent.py"),
     ],
     scripts: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Your own conversations, in YAML or JSON.")

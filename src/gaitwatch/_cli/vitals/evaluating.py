@@ -23,7 +23,7 @@ def evaluate(
     files: Annotated[
         list[Path],
         typer.Argument(
-            metavar="FILE...",
+            metavar="FILE",
             help="JSON Lines, CSV or TSV, with text and a 1 or 0 for gratitude, frustration, "
             "revision, giving_up, closing or recurrence.",
         ),

@@ -16,7 +16,7 @@ vitals = typer.Typer(
 
 Conversations = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[SOURCE]...", help="Files, folders or globs. Default: the store."),
+    typer.Argument(metavar="SOURCE", help="Files, folders or globs. Default: the store."),
 ]
 Agent = Annotated[str | None, typer.Option(metavar="NAME", help="Only this agent's sessions.")]
 User = options.User
