@@ -5,6 +5,8 @@ from pathlib import Path
 
 from gaitwatch._drift.settings import Settings
 from gaitwatch._pipeline.demo.agents import DAYS, simulated_runs
+from gaitwatch._pipeline.demo.feedback import give_feedback
+from gaitwatch._pipeline.demo.sessions import observe_sessions, upload_vitals
 from gaitwatch._pipeline.ingesting import store
 from gaitwatch._pipeline.watching import Follower
 from gaitwatch._store import rows
@@ -13,7 +15,10 @@ _BASELINE_DAYS = 21
 
 
 def fill(folder: Path, mean_runs: int) -> None:
-    """The alerts are real: `watch` tests the last week against the three before."""
+    """The alerts are real: `watch` tests the last week against the three before.
+
+    The folder above the store becomes the repository with the peer feedback.
+    """
     now = datetime.now(UTC)
     runs, cut = simulated_runs(now), now - timedelta(DAYS - _BASELINE_DAYS)
     baseline = [run for run in runs if run.started_at and run.started_at < cut]
@@ -21,3 +26,5 @@ def fill(folder: Path, mean_runs: int) -> None:
     with Follower(folder, "28d..7d", lambda: baseline, Settings(), mean_runs) as follower:
         store(folder, map(rows.encode, runs[len(baseline) :]))
         follower.look()
+    upload_vitals(folder, observe_sessions(folder, runs, now), now)
+    give_feedback(folder.parent, runs, now)

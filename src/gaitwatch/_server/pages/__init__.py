@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 
 from gaitwatch._pipeline.dashboard.states import Dashboard
 from gaitwatch._server.guards import READING
-from gaitwatch._server.pages import agents, comparing, runs
+from gaitwatch._server.pages import agents, comparing, peers, runs, vitals
 from gaitwatch._server.pages.replies import Page, error_page, html_reply
 
 __all__ = ["error_page", "is_wanted", "routes"]
@@ -20,6 +20,8 @@ _VIEWS: dict[str, View] = {
     "/agent": agents.agent,
     "/compare": comparing.compare,
     "/run": runs.run,
+    "/vitals": vitals.vitals,
+    "/peers": peers.peers,
 }
 
 

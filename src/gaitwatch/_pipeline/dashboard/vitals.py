@@ -1,0 +1,55 @@
+"""The diagnoses of a store's own sessions. Those of a large store are kept for a while."""
+
+import threading
+from datetime import UTC, datetime
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from gaitwatch._core.errors import InputError
+from gaitwatch._core.selectors import parse_selector
+from gaitwatch._pipeline import observations
+from gaitwatch._store.database import transaction
+from gaitwatch._store.observations import count
+from gaitwatch.vitals._diagnosis.diagnose import diagnose
+from gaitwatch.vitals._diagnosis.result import Diagnosis
+
+KEPT_MINUTES = 5
+# With fewer sessions a diagnosis is quick enough to be made for each view.
+_MANY = 10_000
+_one_at_a_time = threading.Lock()
+
+
+class LocalVitals(NamedTuple):
+    # Every agent with a session, in name order. The unnamed one is "".
+    agents: list[str]
+    # Of those with a session in the window.
+    diagnoses: dict[str, Diagnosis]
+    # When they were made, if they are kept.
+    as_of: datetime | None = None
+
+
+def local_vitals(folder: Path, window: str) -> LocalVitals:
+    """All agents are diagnosed together, so the bar for a finding is that of `vitals report`."""
+    now = datetime.now(UTC)
+    if parse_selector(window, now).values:
+        raise InputError(f'"{window:.40}" is no span of time. Write 30d, 60d..30d or all.')
+    with transaction(folder) as database:
+        is_large = count(database) >= _MANY
+    if not is_large:
+        return _diagnosed(folder, window, now)
+    with _one_at_a_time:
+        return _kept(folder, window, int(now.timestamp()) // (60 * KEPT_MINUTES))
+
+
+@lru_cache(maxsize=16)
+def _kept(folder: Path, window: str, _turn: int) -> LocalVitals:
+    now = datetime.now(UTC)
+    return _diagnosed(folder, window, now)._replace(as_of=now)
+
+
+def _diagnosed(folder: Path, window: str, now: datetime) -> LocalVitals:
+    span, sessions = parse_selector(window, now), observations.load(folder, now)
+    names = sorted({one.agent or "" for one in sessions}, key=lambda name: (name.casefold(), name))
+    found = diagnose(sessions, since=span.since, until=span.until)
+    return LocalVitals(names, {one.agent or "": one for one in found})
