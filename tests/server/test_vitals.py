@@ -3,9 +3,7 @@
 import json
 import os
 import stat
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import jwt
 import pytest
@@ -13,6 +11,7 @@ import pytest
 from gaitwatch._pipeline.agent_tokens import SECRET
 from gaitwatch._pipeline.receiving import received
 from gaitwatch._remote import posting
+from tests.support.loopback import Loopback
 from tests.support.uploads import chats, posted, valid
 
 REPORT, HEARTBEAT, ADOPTION = "/api/agent/report", "/api/agent/heartbeat", "/api/admin/adoption"
@@ -48,27 +47,14 @@ def relay(server, *statuses, reply=b'{"ok": true}'):
     """Passes each body on, and answers with each status in turn. None loses the reply."""
     left, bodies = list(statuses), []
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            bodies.append(self.rfile.read(int(self.headers["Content-Length"])))
-            server.post(
-                self.path, bodies[-1], headers={"Authorization": self.headers["Authorization"]}
-            )
-            if status := left.pop(0) if left else 200:
-                self.send_response(status)
-                self.send_header("Location", "/elsewhere")
-                self.end_headers()
-                self.wfile.write(reply)
+    def relay(path, headers, body):
+        bodies.append(body)
+        server.post(path, body, headers={"Authorization": headers["Authorization"]})
+        status = left.pop(0) if left else 200
+        return status and (status, {"Location": "/elsewhere"}, reply)
 
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as http:
-        threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{http.server_port}", bodies
-        finally:
-            http.shutdown()
+    with Loopback(relay) as proxy:
+        yield proxy.origin, bodies
 
 
 def test_an_agents_token_opens_its_two_routes_only_and_until_revoked(serve, cli):

@@ -1,21 +1,21 @@
 """A scripted model behind a real HTTP server on loopback, speaking as OpenAI and Anthropic do."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 
 from tests.support import model_routes
+from tests.support.loopback import Loopback
 from tests.support.model_routes import INPUT_TOKENS, MODEL, OUTPUT_TOKENS
 
 
-class ScriptedModel:
+class ScriptedModel(Loopback):
     """Each reply is a text, a list of (tool, arguments), or an HTTP status to fail with.
 
     `script` is a list of replies, used in order, or a function from a request's body to a reply.
     """
 
     def __init__(self):
+        super().__init__(self._reply)
         self.script, self.requests = [], []
         self._ids = count(1)
         # Path endings, and what makes a body or a list of server-sent events for each.
@@ -24,17 +24,18 @@ class ScriptedModel:
             "/responses": model_routes.response,
             "/messages": model_routes.message,
         }
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.model = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        self.url = f"{self.origin}/v1"
 
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
+    def _reply(self, path, headers, sent):
+        status, body = self.answer(path, json.loads(sent))
+        if not isinstance(body, list):
+            return status, {"Content-Type": "application/json"}, json.dumps(body).encode()
+        events = (
+            (f"event: {event['type']}\n" if "type" in event else "")
+            + f"data: {json.dumps(event)}\n\n"
+            for event in body
+        )
+        return status, {"Content-Type": "text/event-stream"}, "".join(events).encode()
 
     def answer(self, path, request):
         self.requests.append(request)
@@ -76,25 +77,3 @@ def chat_completion(request, reply, number):
     if request.get("stream_options", {}).get("include_usage"):
         events.append({**head, "choices": [], "usage": usage})
     return events
-
-
-class _Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        status, body = self.server.model.answer(self.path, request)
-        kind, text = "application/json", json.dumps(body)
-        if isinstance(body, list):
-            kind = "text/event-stream"
-            text = "".join(
-                (f"event: {event['type']}\n" if "type" in event else "")
-                + f"data: {json.dumps(event)}\n\n"
-                for event in body
-            )
-        self.send_response(status)
-        self.send_header("Content-Type", kind)
-        self.send_header("Content-Length", str(len(text.encode())))
-        self.end_headers()
-        self.wfile.write(text.encode())
-
-    def log_message(self, *_):
-        pass

@@ -25,7 +25,7 @@ _DASH = re.compile(r"[\r\n]( *-)( +(?=[^\s#]))?")
 
 
 class _Places(yaml.SafeLoader):
-    def compose_node(self, parent: Node | None, index: Any) -> Node | None:
+    def compose_node(self, parent: Node | None, index: Any) -> Any:
         """An alias gets its own place in the text, and not its anchor's."""
         event: Any = self.peek_event()  # type: ignore[no-untyped-call]
         node = super().compose_node(parent, index)
@@ -65,10 +65,10 @@ def with_added(text: str, key: str, addition: Addition) -> str:
     """Add one entry to the mapping or list under the top-level `key`, which need not be there."""
     document = parse(text)
     old: Any = document.get(key) or type(addition)()
-    if not isinstance(old, type(addition)):
+    if kind_of(old) != kind_of(addition):
         raise InputError(f"{key} is {kind_of(old)}, expected {kind_of(addition)}.")
-    new = old | addition if isinstance(old, dict) else old + addition
-    root = yaml.compose(text, _Places)
+    new = {**old, **addition} if isinstance(addition, dict) else [*old, *addition]
+    root: Any = yaml.compose(text, _Places)
     attempts = _attempts(text, root, key, addition, new)
     return _first_right(attempts, document | {key: new}, f'"{_entry(addition)}" under {key}')
 
