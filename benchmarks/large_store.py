@@ -74,7 +74,7 @@ def grow(base: Path, folder: Path, count: int) -> None:
         paths = [str(segment.path) for segment in manifest.listed(database, base)]
     with transaction(folder, write=True, create=True) as database, segments.connect() as duck:
         duck.execute("SET memory_limit = '4GB'")
-        duck.execute("CREATE TABLE base AS FROM read_parquet(?)", [paths])
+        duck.execute("CREATE TEMP TABLE base AS FROM read_parquet(?)", [paths])
         known = duck.execute("SELECT count(*) FROM base").fetchall()[0][0]
         first = 1
         for size in _segment_sizes(count):

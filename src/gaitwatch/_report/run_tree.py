@@ -10,6 +10,8 @@ from gaitwatch._report.terminal import styled
 
 _OUTCOMES = {"ok": "", "unknown": "", "error": "FAILED", "not_run": "NOT RUN"}
 _MOST_DEPTH = 50
+# The lines that are kept at each end of a long tree.
+_ENDS = 100
 
 
 class Node(NamedTuple):
@@ -25,10 +27,13 @@ class Node(NamedTuple):
     run: Run | None = None
 
 
-def render(run: Run, children: Mapping[str, Sequence[Run]]) -> str:
+def render(run: Run, children: Mapping[str, Sequence[Run]], *, is_whole: bool = False) -> str:
     about = ", ".join(f"{name} {value}" for name, value in facts(run).items())
     lines = [styled(_title(run), "bold"), *([styled(about, "dim")] if about else [])]
-    return "\n".join([*lines, *map(printable, _drawn(nodes(run, children)))]) + "\n"
+    tree = list(_drawn(nodes(run, children)))
+    if not is_whole and len(tree) > 2 * _ENDS + 1:
+        tree[_ENDS:-_ENDS] = [f"... {len(tree) - 2 * _ENDS:,} more lines; --all shows them."]
+    return "\n".join([*lines, *map(printable, tree)]) + "\n"
 
 
 def facts(run: Run) -> dict[str, str]:
@@ -44,14 +49,16 @@ def facts(run: Run) -> dict[str, str]:
 
 
 def totals(run: Run) -> str:
-    tokens = None if run.output_tokens is None else (run.input_tokens or 0) + run.output_tokens
+    counted = {"input": run.input_tokens, "output": run.output_tokens}
+    tokens = {kind: number for kind, number in counted.items() if number is not None}
+    kind = "tokens" if len(tokens) > 1 else f"{''.join(tokens)} tokens"
     known = [
         run.model,
         run.status != "unknown" and run.status,
         _time(run.duration_ms),
-        tokens is not None and f"{tokens:,} tokens",
+        bool(tokens) and f"{sum(tokens.values()):,} {kind}",
     ]
-    return ", ".join(fact for fact in known if fact)
+    return ", ".join(str(fact) for fact in known if fact)
 
 
 def nodes(run: Run, children: Mapping[str, Sequence[Run]], depth: int = 0) -> list[Node]:

@@ -139,10 +139,10 @@ def figure(value: float | None, unit: str = "") -> str:
     return figures.number(value)
 
 
-def ends(line: Series, runs: Series) -> tuple[float, float] | None:
-    """The level in the first and the last tenth of the runs, which no thin bucket can sway."""
-    known = [(value, n) for value, n in zip(line, runs, strict=True) if value is not None and n]
-    return (_opening_mean(known), _opening_mean(known[::-1])) if known else None
+def ends(line: Series, weights: Series) -> list[float]:
+    """The level at the start and the end, each over a tenth of the runs or more; or a lone one."""
+    known = [(value, n) for value, n in zip(line, weights, strict=True) if value is not None and n]
+    return [_opening_mean(known), _opening_mean(known[::-1])][: len(known)] if known else []
 
 
 def _opening_mean(known: Sequence[tuple[float, float]]) -> float:
@@ -152,6 +152,10 @@ def _opening_mean(known: Sequence[tuple[float, float]]) -> float:
         if weight >= wanted:
             break
     return total / weight
+
+
+def is_zero(*lines: Series) -> bool:
+    return not any(value for line in lines for value in line)
 
 
 def is_observed(*lines: Series) -> bool:

@@ -18,6 +18,7 @@ from gaitwatch._server import otlp, pages, runs, vitals
 from gaitwatch._server.bodies import Intake
 from gaitwatch._server.guards import AGENT_ROUTES, HEALTH, Access, Guarded
 from gaitwatch._server.jobs import Job, attempt, running
+from gaitwatch._server.pages.replies import ROUTES_HINT
 from gaitwatch._server.replies import RefusalError, json_reply, refusal
 from gaitwatch._store.database import StoreError
 
@@ -93,7 +94,7 @@ def _explain(error: Exception) -> tuple[int, str]:
     if isinstance(error, RefusalError):
         return error.status, str(error)
     if isinstance(error, HTTPException):
-        return error.status_code, f"{error.detail}. POST to /v1/traces, /v1/logs or /v1/runs."
+        return error.status_code, f"{error.detail}. {ROUTES_HINT}"
     if isinstance(error, OverloadError | StoreError):
         return 429 if isinstance(error, OverloadError) else 503, str(error)
     if isinstance(error, InputError):

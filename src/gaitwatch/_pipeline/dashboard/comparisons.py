@@ -1,7 +1,11 @@
 """Runs the comparison that a page asks for, and lists what can be compared."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import NamedTuple
+
+import msgspec
 
 from gaitwatch._core.containment import log
 from gaitwatch._core.errors import InputError, TooFewRunsError
@@ -11,11 +15,13 @@ from gaitwatch._drift.population import InMemory, Population, censuses_of
 from gaitwatch._drift.result import Comparison
 from gaitwatch._drift.settings import Settings
 from gaitwatch._drift.table import Table
+from gaitwatch._pipeline.dashboard.queries import across
 from gaitwatch._pipeline.dashboard.sides import Sides
 from gaitwatch._pipeline.loading import load
 from gaitwatch._pipeline.selecting import is_selector
 from gaitwatch._pipeline.stores import Stores
 from gaitwatch._readers.format import Options
+from gaitwatch._store.segments import column_of
 
 _MOST_FIELDS, _MOST_VALUES = 12, 100
 
@@ -60,11 +66,31 @@ def _baseline(
     return Population([InMemory(table.take(own))])
 
 
-def choices(stores: Stores, selector: Selector) -> dict[str, dict[str, int]]:
-    """The fields and labels with several values, and each value's runs, the oldest first."""
+class Choice(NamedTuple):
+    # Each value's runs, the oldest value first.
+    runs: dict[str, int]
+    # The two to offer.
+    usual: Sequence[str]
+
+
+def choices(stores: Stores, selector: Selector) -> dict[str, Choice]:
+    """The model and the labels that have several values."""
+    query = """SELECT agent, model, labels, count(*) FROM runs GROUP BY ALL
+        ORDER BY min(started_at), min(seq)"""
+    runs: dict[str, Counter[str]] = {"prompt_version": Counter(), "model": Counter()}
+    by_agent: dict[tuple[str, str | None], dict[str, None]] = {}
+    pairs: dict[str, list[str]] = {}
+    for agent, model, text, number in across(stores, query, selector):
+        labels = msgspec.json.decode(text, type=dict[str, str])
+        named = {f"labels.{k}" if column_of(k) else k: value for k, value in labels.items()}
+        for name, value in (named | ({"model": model} if model else {})).items():
+            runs.setdefault(name, Counter())[value] += number
+            # Two versions of one agent are a better start than the versions of two.
+            if (own := by_agent.setdefault((name, agent), {})) and value not in own:
+                pairs[name] = [next(reversed(own)), value]
+            own[value] = None
     found = {}
-    for name in dict.fromkeys(["prompt_version", "model", *stores.names()[:_MOST_FIELDS]]):
-        values = [(value, runs) for value, (runs, _) in stores.values(name, selector).items()]
-        if len(values) > 1:
-            found[name] = dict(values[-_MOST_VALUES:])
+    for name in [name for name in runs if len(runs[name]) > 1][:_MOST_FIELDS]:
+        shown = dict(list(runs[name].items())[-_MOST_VALUES:])
+        found[name] = Choice(shown, pairs.get(name, list(shown)[-2:]))
     return found

@@ -24,6 +24,7 @@ _SHOWS_TOOLS = f"hidden & {aspect_bit(('calls', None, None))} = 0"
 _MOST_TOOLS = 40
 _MOST_DEPTH = 20
 _LATEST = 10
+_MOST_UNKNOWN = 0.05
 
 
 class Tool(NamedTuple):
@@ -39,13 +40,14 @@ class Tool(NamedTuple):
 
 class GateHistory(NamedTuple):
     name: str
-    checks: int
+    checks: Series
     # The share of checks that failed or were not approved.
     stopped: Series
 
 
 class Latest(NamedTuple):
     id: str
+    seq: int
     started_at: datetime | None
     model: str | None
     status: str
@@ -66,7 +68,7 @@ def trends(stores: Stores, period: Period) -> dict[str | None, dict[str, Series]
     means = {
         "iterations": "iterations",
         "tool_use": f"CASE WHEN {_SHOWS_TOOLS} THEN (path != '[]')::INT END",
-        "tokens": "input_tokens + output_tokens",
+        "tokens": "input_tokens::DOUBLE + output_tokens",
     }
     return _means(stores, period, Selector(), means)
 
@@ -145,18 +147,20 @@ def _delegation(
                 FROM runs WHERE parent NOT NULL),
             tree AS (
                 SELECT {period.bucket} AS bucket, {link_of("id")} AS own,
-                    coalesce(depth, 0) AS depth, 0 AS level
+                    depth, 0 AS level
                 FROM runs WHERE {condition_of(selector)}
-                UNION SELECT bucket, children.own, depth + 1, level + 1
+                UNION SELECT bucket, children.own, coalesce(depth, 0) + 1, level + 1
                 FROM tree JOIN children ON children.above = tree.own WHERE level < {_MOST_DEPTH})
-            SELECT bucket, max(depth), count_if(level = 1) FROM tree GROUP BY ALL"""
+            SELECT bucket, max(depth), count_if(level = 1) FROM tree
+            WHERE depth NOT NULL GROUP BY ALL"""
         found += across(stores, query, later)
     deepest: Series = [None] * period.buckets
     delegations: Counter[int] = Counter()
     for bucket, depth, children in found:
         deepest[bucket] = max(depth, deepest[bucket] or 0)
         delegations[bucket] += children
-    return {"depth": deepest, "delegations": _ratios(delegations, runs)}
+    told = [None if depth is None else n for depth, n in zip(deepest, runs, strict=True)]
+    return {"depth": deepest, "delegations": _ratios(delegations, told)}
 
 
 def _add_tools(found: History, stores: Stores, period: Period, selector: Selector) -> None:
@@ -170,15 +174,15 @@ def _add_tools(found: History, stores: Stores, period: Period, selector: Selecto
             FROM runs WHERE {_SHOWS_TOOLS}) GROUP BY ALL"""
     using: defaultdict[str, Counter[int]] = defaultdict(Counter)
     totals: defaultdict[str, Counter[int]] = defaultdict(Counter)
-    requested, executed, known = Counter[int](), Counter[int](), Counter[int]()
+    requested, executed, unknown = Counter[int](), Counter[int](), Counter[int]()
     for bucket, tool, users, *counts in grouped(stores, query, selector):
         using[tool][bucket] += users
         totals[tool].update(dict(enumerate(counts)))
         requested[bucket] += counts[0]
         executed[bucket] += counts[1]
-        known[bucket] += counts[1] + counts[3]
-    # Where no call has an outcome, it is not known that none ran.
-    told = [n if known[bucket] or not requested[bucket] else 0 for bucket, n in enumerate(runs)]
+        unknown[bucket] += counts[4]
+    # Calls without an outcome would be drawn as calls that did not run.
+    told = [n * (unknown[at] <= _MOST_UNKNOWN * requested[at]) for at, n in enumerate(runs)]
     found.series |= {"requested": _ratios(requested, runs), "executed": _ratios(executed, told)}
     names = sorted(using, key=lambda tool: (-using[tool].total(), tool))
     found.more_tools = max(0, len(names) - _MOST_TOOLS)
@@ -199,12 +203,11 @@ def _gates(stores: Stores, period: Period, selector: Selector) -> list[GateHisto
         name = kind.replace("_", " ") + f" {gate}" * (gate != kind)
         checks[name][bucket] += checked
         stopped[name][bucket] += failed
-    return [
-        GateHistory(
-            name, own.total(), _ratios(stopped[name], [own[n] for n in range(period.buckets)])
-        )
-        for name, own in sorted(checks.items(), key=lambda item: -item[1].total())[:_MOST_TOOLS]
-    ]
+    found = []
+    for name in sorted(checks, key=lambda name: -checks[name].total())[:_MOST_TOOLS]:
+        own: Series = [checks[name][bucket] for bucket in range(period.buckets)]
+        found.append(GateHistory(name, own, _ratios(stopped[name], own)))
+    return found
 
 
 def latest_runs(stores: Stores, agent: str | None) -> list[Latest]:
@@ -215,10 +218,11 @@ def latest_runs(stores: Stores, agent: str | None) -> list[Latest]:
     return [
         Latest(
             run_id,
+            seq,
             None if started is None else moment_of(started),
             model,
             status,
             path and msgspec.json.decode(path, type=Path),
         )
-        for _, _, run_id, started, model, status, path in found
+        for _, seq, run_id, started, model, status, path in found
     ]

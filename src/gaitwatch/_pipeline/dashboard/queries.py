@@ -1,17 +1,21 @@
 """Grouped queries on the store. A segment never changes, so its answer is worked out once."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gaitwatch._core.run import Run
 from gaitwatch._core.selectors import Selector
 from gaitwatch._pipeline.stores import Stores
 from gaitwatch._store import segments
 from gaitwatch._store.segments import Segment
 
 Rows = list[tuple[Any, ...]]
+
+_MOST_NAMESAKES = 10
 
 
 def of_agent(agent: str | None) -> Selector:
@@ -26,12 +30,26 @@ def grouped(stores: Stores, query: str, selector: Selector) -> Rows:
     return found
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=1024)
 def _answer(segment: Segment, query: str, selector: Selector) -> Rows:
-    segment.verify()
+    _verify(segment)
     with segments.connect() as connection:
         source = segments.select(connection, [segment], selector)
         return connection.execute(f"WITH runs AS {source} {query}").fetchall()
+
+
+def _verify(segment: Segment) -> None:
+    """A page asks several things of each segment, so its bytes are read again only if touched."""
+    try:
+        touched = segment.path.stat().st_mtime_ns
+    except OSError:
+        touched = None
+    _verify_once(segment._replace(dead=tuple(segment.dead)), touched)
+
+
+@lru_cache(maxsize=256)
+def _verify_once(segment: Segment, touched: int | None) -> None:
+    segment.verify()
 
 
 def across(stores: Stores, query: str, selector: Selector) -> Rows:
@@ -39,16 +57,24 @@ def across(stores: Stores, query: str, selector: Selector) -> Rows:
     if not (held := stores.holding(selector)):
         return []
     for segment in held:
-        segment.verify()
+        _verify(segment)
     with segments.connect() as connection:
         source = segments.select(connection, held, selector)
         return connection.execute(f"WITH RECURSIVE runs AS {source} {query}").fetchall()
+
+
+def with_id(stores: Stores, run_id: str, selector: Selector) -> Iterator[tuple[int, Run]]:
+    """The first few runs with this id, each with its place in the order of storing."""
+    query = f"SELECT seq FROM runs ORDER BY seq LIMIT {_MOST_NAMESAKES}"
+    for (seq,) in across(stores, query, selector.narrow("id", run_id)):
+        yield from ((seq, run) for run in stores.runs(Selector(stored=(seq, seq))))
 
 
 def ascending(stores: Stores, column: str, selector: Selector) -> NDArray[np.int64]:
     """The known values of a column of whole numbers."""
     parts = [np.zeros(0, dtype=np.int64)]
     for segment in stores.holding(selector):
+        _verify(segment)
         with segments.connect() as connection:
             source = segments.select(connection, [segment], selector)
             query = f"SELECT {column} FROM {source} WHERE {column} NOT NULL"

@@ -1,32 +1,27 @@
 """What a page compares: two versions, two windows, or the runs on either side of an alert."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
-
-import numpy as np
 
 from gaitwatch._core.errors import InputError, TooFewRunsError
 from gaitwatch._core.selectors import Selector, parse_moment
 from gaitwatch._core.wording import count
 from gaitwatch._drift.watch.alerts import Alert
-from gaitwatch._pipeline.dashboard.periods import Agent
 from gaitwatch._pipeline.dashboard.queries import ascending, of_agent
-from gaitwatch._pipeline.dashboard.versions import FIELDS, Mark
 from gaitwatch._pipeline.stores import Stores
 from gaitwatch._pipeline.watching import Ledger
-from gaitwatch._store.rows import microseconds, moment_of
 
 # The parameters of a page's address.
 Asked = Mapping[str, str]
+_Window = tuple[datetime | None, datetime | None]
 
 BOUNDS = ("before_from", "before_to", "after_from", "after_to")
 KEYS = ("alert", "agent", "by", "before", "after", *BOUNDS)
 
-_WEEK = timedelta(7)
-# For this long, a change of version is what an agent's state is about.
-_NEWS = 2 * _WEEK
-_ENOUGH, _PLENTY, _MOST_BEFORE = 30, 500, 2000
+ENOUGH = 30
+
+_MOST_BEFORE = 2000
 
 
 class Sides(NamedTuple):
@@ -41,25 +36,40 @@ def sides_of(asked: Asked, stores: Stores, ledger: Ledger) -> Sides:
     if "alert" in asked:
         return _around(alert_in(ledger, asked["alert"]), stores, ledger)
     shared = of_agent(asked["agent"]) if "agent" in asked else Selector()
-    if field := asked.get("by"):
-        before, after = (asked.get(side, "").strip() for side in ("before", "after"))
-        if not (before and after) or before == after:
-            raise InputError(f"choose two different values of {field}.")
-        names = f"{field} {before}", f"{field} {after}"
-        return Sides(shared.narrow(field, before), shared.narrow(field, after), names, False)
+    field, is_timed = asked.get("by"), any(map(asked.get, BOUNDS))
+    before, after = shared, shared
+    names: list[list[str]] = [[], []]
+    if field:
+        values = [asked.get(side, "").strip() for side in ("before", "after")]
+        if not all(values) or values[0] == values[1]:
+            raise InputError(f"choose two different values of {field:.80}.")
+        before, after = (shared.narrow(field, value) for value in values)
+        names = [[f"{field} {value}"] for value in values]
+    if is_timed or not field:
+        windows = _windows(asked)
+        before, after = before.within(*windows[0]), after.within(*windows[1])
+        names = [[*own, _named(*window)] for own, window in zip(names, windows, strict=True)]
+    return Sides(before, after, (", ".join(names[0]), ", ".join(names[1])), over_time=not field)
+
+
+def _windows(asked: Asked) -> tuple[_Window, _Window]:
     now = datetime.now(UTC)
     times = [parse_moment(asked[key], now) if asked.get(key) else None for key in BOUNDS]
-    if times[1] is None and times[2] is None:
+    ends, starts = times[1] or times[2], times[2] or times[1]
+    if ends is None or starts is None:
         raise InputError("say when the first window ends, or when the second one starts.")
-    windows = (times[0], times[1] or times[2]), (times[2] or times[1], times[3])
+    windows = (times[0], ends), (starts, times[3])
     if any(since and until and since >= until for since, until in windows):
         raise InputError("a window ends before it starts.")
-    names = _named(*windows[0]), _named(*windows[1])
-    return Sides(shared.within(*windows[0]), shared.within(*windows[1]), names, True)
+    if starts < ends and not (times[0] and times[3] and times[3] <= times[0]):
+        raise InputError("the windows overlap, so some runs would be on both sides.")
+    return windows
 
 
 def _named(since: datetime | None, until: datetime | None) -> str:
-    start, end = (time and f"{time:%Y-%m-%d %H:%M}" for time in (since, until))
+    is_short = since and until and until - since < timedelta(minutes=10)
+    shape = "%Y-%m-%d %H:%M" + ":%S" * bool(is_short)
+    start, end = (time and time.strftime(shape) for time in (since, until))
     if start and end:
         return f"{start} to {end} UTC"
     return f"from {start} UTC" if start else f"until {end} UTC"
@@ -89,49 +99,7 @@ def _around(alert: Alert, stores: Stores, ledger: Ledger) -> Sides:
     settled = (a for a in ledger.alerts if a.state == "accepted" and a.agent == alert.agent)
     normal = max((_onset(a, stores) or 0 for a in settled if a.id < alert.id), default=0)
     before = places[(places < onset) & (places >= min(normal, onset - 1))][-_MOST_BEFORE:]
-    if len(before) < _ENOUGH and ledger.baseline:
+    if len(before) < ENOUGH and ledger.baseline:
         return Sides(ledger.baseline, later, (f"the baseline, {ledger.baseline}", name), True)
     earlier = own._replace(stored=(int(before[0]) if len(before) else 0, onset - 1))
     return Sides(earlier, later, (f"the {count(len(before), 'run')} before it", name), True)
-
-
-def latest_against_earlier(
-    stores: Stores, agent: Agent, marks: Sequence[Mark], alerts: Sequence[Alert]
-) -> tuple[dict[str, str], str] | None:
-    """The comparison that says how an agent is doing now, and its description."""
-    asked = {"agent": agent.name or ""}
-    accepted = (a.since for a in alerts if a.state == "accepted" and a.since)
-    normal = of_agent(agent.name).within(max(accepted, default=None), None)
-    times = ascending(stores, "started_at", normal)
-    if len(times) < 2 or times[0] == times[-1] or 2 * agent.timed < agent.runs:
-        for field in FIELDS:
-            if len(values := list(stores.values(field, of_agent(agent.name)))) > 1:
-                asked |= {"by": field, "before": values[-2], "after": values[-1]}
-                return asked, f"{field} {values[-1]} against {values[-2]}"
-        return None
-    first, last = moment_of(int(times[0])), moment_of(int(times[-1]))
-
-    def runs_before(moment: datetime) -> int:
-        return int(np.searchsorted(times, microseconds(moment)))
-
-    marks = [mark for mark in marks if runs_before(mark.at) >= _ENOUGH // 3]
-    if marks and last - marks[-1].at <= _NEWS:
-        split, mark = marks[-1].at, marks[-1]
-        about = f"since {mark.field} went from {mark.old} to {mark.new}"
-    elif runs_before(week := last - _WEEK) in range(len(times) // 2, len(times) - _ENOUGH):
-        split, about = week, "its last week against the weeks before"
-    else:
-        # Too young or too quiet for whole weeks.
-        recent = len(times) - _PLENTY if last - first > _NEWS else 0
-        split = moment_of(int(times[max(len(times) // 2, recent)]))
-        about = "its later runs against its earlier ones"
-    start = min(split - 4 * _WEEK, moment_of(int(times[max(0, runs_before(split) - _PLENTY)])))
-    settled = (m.at for m in marks if runs_before(split) - runs_before(m.at) >= _ENOUGH)
-    if (start := max([first, start, *settled])) >= split:
-        return None
-    bounds = start, split, split, last + timedelta(seconds=1)
-    return asked | dict(zip(BOUNDS, map(_text, bounds), strict=True)), about
-
-
-def _text(moment: datetime) -> str:
-    return moment.replace(tzinfo=None).isoformat()

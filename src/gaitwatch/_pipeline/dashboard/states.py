@@ -5,18 +5,21 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from time import monotonic
 from typing import Literal, NamedTuple
 
 from gaitwatch._core.containment import log
-from gaitwatch._core.errors import InputError
+from gaitwatch._core.errors import InputError, TooFewRunsError
+from gaitwatch._core.wording import count
 from gaitwatch._drift.result import Comparison
 from gaitwatch._drift.settings import Settings
+from gaitwatch._drift.watch.alerts import Alert
 from gaitwatch._pipeline.dashboard import comparisons
-from gaitwatch._pipeline.dashboard.periods import Agent, period_of
-from gaitwatch._pipeline.dashboard.sides import latest_against_earlier, sides_of
-from gaitwatch._pipeline.dashboard.versions import marks_by_agent
+from gaitwatch._pipeline.dashboard.periods import Agent
+from gaitwatch._pipeline.dashboard.questions import Question, questions_for
+from gaitwatch._pipeline.dashboard.sides import ENOUGH, sides_of
 from gaitwatch._pipeline.stores import Stores
 from gaitwatch._pipeline.watching import Ledger, read_ledger
 from gaitwatch._readers.format import Options
@@ -24,8 +27,11 @@ from gaitwatch._readers.format import Options
 # Stricter than a single comparison's, since an overview is looked at often and for many agents.
 ALPHA = 0.01
 
+_FEWEST = 10
 _PATIENCE_S = 2.0
-_QUICK_S = 1.0
+_QUICK_S = 1.5
+# No page waits for the comparison of an agent with more runs than this.
+_MOST_AWAITED = 50_000
 # A slow comparison may take up one part in this many of the time.
 _REST = 20
 
@@ -37,6 +43,12 @@ class State(NamedTuple):
     # The parameters of the page with the comparison.
     asked: dict[str, str] | None = None
     comparison: Comparison | None = None
+    # Versions that run side by side, which it says nothing about.
+    left_open: Question | None = None
+    # When it was worked out, if runs have come since.
+    as_of: datetime | None = None
+    # The open alert that overrules the comparison.
+    alert: Alert | None = None
 
 
 _KINDS: dict[str, Literal["steady", "changed", "too little data"]] = {
@@ -51,9 +63,15 @@ class _Kept:
     state: State = State("checking")  # noqa: RUF009
     # What the agent's runs and alerts were when it was asked for.
     version: object = None
+    # The same for `state`, and when that was.
+    judged: object = None
+    judged_at: datetime | None = None
     fresh_until: float = 0
     is_quick: bool = True
     work: Future[None] | None = None
+
+    def held_against(self, version: object) -> State:
+        return self.state if version == self.judged else self.state._replace(as_of=self.judged_at)
 
 
 class Dashboard:
@@ -79,21 +97,23 @@ class Dashboard:
 
     def states(self, agents: Sequence[Agent], ledger: Ledger) -> dict[str | None, State]:
         """It waits briefly for new comparisons. A slow one shows its last result meanwhile."""
-        awaited = []
+        awaited, versions = [], {}
         with self._lock:
-            for agent in agents:
+            for agent in sorted(agents, key=lambda agent: -agent.runs):
                 kept = self._kept.setdefault(agent.name, _Kept())
                 own = [(a.id, a.state) for a in ledger.alerts if a.agent == agent.name]
+                versions[agent.name] = agent, own
                 is_due = kept.version != (agent, own) and monotonic() >= kept.fresh_until
                 if is_due and (kept.work is None or kept.work.done()):
                     kept.version = agent, own
                     kept.work = self._worker.submit(self._refresh, agent, kept)
-                awaited += [kept.work] if kept.work and kept.is_quick else []
+                is_quick = kept.is_quick and agent.runs <= _MOST_AWAITED
+                awaited += [kept.work] if kept.work and is_quick else []
         wait(awaited, _PATIENCE_S)
-        return {agent.name: self._kept[agent.name].state for agent in agents}
+        return {name: self._kept[name].held_against(own) for name, own in versions.items()}
 
     def _refresh(self, agent: Agent, kept: _Kept) -> None:
-        started = monotonic()
+        started, version, now = monotonic(), kept.version, datetime.now(UTC)
         try:
             kept.state = self._judge(agent)
         except Exception as error:
@@ -101,21 +121,41 @@ class Dashboard:
             log.error("An agent could not be checked: %s", error, exc_info=is_ours)
             kept.state = State("unknown", "See the server's log." if is_ours else str(error))
             kept.version = None
+        kept.judged, kept.judged_at = version, now
         took = monotonic() - started
         kept.is_quick = took < _QUICK_S
         kept.fresh_until = 0 if kept.is_quick else started + _REST * took
 
     def _judge(self, agent: Agent) -> State:
+        if agent.runs < _FEWEST:
+            return State("too little data", _lack(agent))
         ledger = read_ledger(self.folder)
         alerts = [alert for alert in ledger.alerts if alert.agent == agent.name]
         with Stores([self.folder]) as stores:
-            period = period_of([agent])
-            marks = marks_by_agent(stores, period)[agent.name] if period else []
-            if (chosen := latest_against_earlier(stores, agent, marks, alerts)) is None:
-                about = "Its runs have no start times or versions to tell earlier from later."
-                return State("too little data", about if agent.runs > 1 else "It has one run.")
-            asked, about = chosen
-            settings = dataclasses.replace(self.settings, alpha=ALPHA)
-            sides = sides_of(asked, stores, ledger)
-            found = comparisons.compare(sides, stores, settings, self.reading)
-        return State(_KINDS[found.verdict], about, asked | {"alpha": str(ALPHA)}, found)
+            questions, left_open = questions_for(stores, agent, alerts)
+            # They share the chance of a false "changed".
+            alpha = round(ALPHA / max(1, len(questions)), 4)
+            settings = dataclasses.replace(self.settings, alpha=alpha)
+            states = []
+            for about, asked in questions:
+                try:
+                    sides = sides_of(asked, stores, ledger)
+                    found = comparisons.compare(sides, stores, settings, self.reading)
+                except TooFewRunsError:
+                    continue
+                page = asked | {"alpha": str(alpha)}
+                states.append(State(_KINDS[found.verdict], about, page, found, left_open))
+                if found.verdict == "drift":
+                    return states[-1]
+        return states[0] if states else State("too little data", _lack(agent))
+
+
+def _lack(agent: Agent) -> str:
+    if agent.runs < ENOUGH:
+        return f"It has only {count(agent.runs, 'run')}."
+    if agent.first == agent.last or 2 * agent.timed < agent.runs:
+        return (
+            "No start times or versions tell its earlier runs from its later ones. "
+            "Ingest each version with --label prompt_version=NAME."
+        )
+    return "Too few runs have followed its last change."

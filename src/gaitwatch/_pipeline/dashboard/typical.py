@@ -11,7 +11,6 @@ from gaitwatch._core.selectors import Selector
 from gaitwatch._core.signals import Path, aspect_bit
 from gaitwatch._pipeline.dashboard.queries import across
 from gaitwatch._pipeline.stores import Stores
-from gaitwatch._store.segments import quoted
 
 _FEWEST_ALIKE = 3
 _MOST_PATHS = 200
@@ -19,6 +18,7 @@ _MOST_PATHS = 200
 
 class Typical(NamedTuple):
     id: str
+    seq: int
     path: Path
     # How many of the runs that it stands for take this very path.
     runs: int
@@ -27,11 +27,11 @@ class Typical(NamedTuple):
     alike_in: str | None
 
 
-def typical_for(run: Run, stores: Stores, baseline: Selector) -> Typical | None:
+def typical_for(run: Run, seq: int, stores: Stores, baseline: Selector) -> Typical | None:
     """The path that is nearest to all others. The most common one is often merely the shortest."""
     baseline = baseline.narrow("agent", run.agent or "")
-    query = f"""SELECT path, count(*), max(id), sum(count(*)) OVER () FROM runs
-        WHERE id != {quoted(run.id)} AND hidden & {aspect_bit(("calls", None, None))} = 0
+    query = f"""SELECT path, count(*), arg_max(id, seq), sum(count(*)) OVER (), max(seq)
+        FROM runs WHERE seq != {seq} AND hidden & {aspect_bit(("calls", None, None))} = 0
         GROUP BY path ORDER BY 2 DESC, 1 LIMIT {_MOST_PATHS}"""
     for field, value in (("case", run.case), ("task", run.task), (None, "")):
         if value is None:
@@ -43,5 +43,6 @@ def typical_for(run: Run, stores: Stores, baseline: Selector) -> Typical | None:
             best = min(
                 paths, key=lambda a: sum(n * Levenshtein.distance(a, b) for b, n in counts.items())
             )
-            return Typical(found[paths.index(best)][2], best, counts[best], found[0][3], field)
+            _, runs, name, among, place = found[paths.index(best)]
+            return Typical(name, place, best, runs, among, field)
     return None

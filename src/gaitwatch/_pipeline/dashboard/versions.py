@@ -1,9 +1,16 @@
-"""When an agent's model or prompt version changed."""
+"""When an agent's model or prompt version changed.
+
+A value arrives or leaves when it is absent from more runs than chance would allow for its share of
+them. So versions that split the traffic make no marks, and a canary or a rollback makes one.
+"""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import groupby
 from typing import NamedTuple
+
+import numpy as np
 
 from gaitwatch._core.selectors import Selector
 from gaitwatch._pipeline.dashboard.periods import Period
@@ -12,9 +19,10 @@ from gaitwatch._pipeline.stores import Stores
 from gaitwatch._store.rows import moment_of
 
 FIELDS = ("model", "prompt_version")
+FEWEST_RUNS = 5
 
-_FEWEST_RUNS = 5
-_MOST_MARKS = 9
+_MOST_MARKS, _MOST_PIECES = 9, 1000
+_CHANCE = 2e-5
 
 
 class Mark(NamedTuple):
@@ -24,65 +32,97 @@ class Mark(NamedTuple):
     new: str
 
 
-@dataclass
-class _Stretch:
-    """A value's runs, over buckets that follow each other."""
+class _Stretch(NamedTuple):
+    """Runs of one value. `start` and `end` are about how many runs of any value came before."""
 
     value: str
-    runs: int
     first: int
     last: int
-    first_bucket: int
-    last_bucket: int
+    runs: int
+    start: float = 0
+    end: float = 0
+
+    @property
+    def share(self) -> float:
+        return self.runs / max(self.runs, self.end - self.start)
+
+    def including(self, other: "_Stretch") -> "_Stretch":
+        last, end = max(self.last, other.last), max(self.end, other.end)
+        return self._replace(last=last, runs=self.runs + other.runs, end=end)
 
 
 def marks_by_agent(stores: Stores, period: Period) -> defaultdict[str | None, list[Mark]]:
     """Each agent's latest changes, oldest first."""
-    query = (
-        f"SELECT agent, {period.bucket} AS bucket, model, labels ->> 'prompt_version', count(*), "
-        "min(started_at), max(started_at) FROM runs GROUP BY ALL"
-    )
+    # Labels are grouped as text first, so that JSON is parsed once for all runs that share it.
+    query = f"""SELECT agent, model, labels ->> 'prompt_version', min(first), max(last), sum(n)
+        FROM (SELECT agent, {period.bucket} AS bucket, model, labels, min(started_at) AS first,
+            max(started_at) AS last, count(*) AS n FROM runs GROUP BY ALL)
+        GROUP BY 1, 2, 3, bucket"""
     pieces = defaultdict(list)
-    for agent, bucket, *values, runs, first, last in grouped(
-        stores, query, period.narrow(Selector())
-    ):
+    for agent, *values, first, last, runs in grouped(stores, query, period.narrow(Selector())):
         for field, value in zip(FIELDS, values, strict=True):
             if value is not None:
-                pieces[agent, field].append(_Stretch(value, runs, first, last, bucket, bucket))
+                pieces[agent, field].append(_Stretch(value, first, last, runs))
     marks: defaultdict[str | None, list[Mark]] = defaultdict(list)
     for (agent, field), own in pieces.items():
-        marks[agent] = sorted([*marks[agent], *_marks(field, _joined(own))])[-_MOST_MARKS:]
+        if len({piece.value for piece in own}) > 1:
+            found = _marks(field, _joined(_placed(own)))
+            marks[agent] = sorted([*marks[agent], *found])[-_MOST_MARKS:]
     return marks
+
+
+def _is_absent(share: float, runs: float) -> bool:
+    """Whether a value with this share cannot have missed so many runs by chance."""
+    return runs > 0 and (1 - min(share, 0.9)) ** runs < _CHANCE
+
+
+def _placed(pieces: list[_Stretch]) -> list[_Stretch]:
+    """A piece's runs are taken to be spread evenly over its time."""
+    pieces = sorted(pieces, key=lambda piece: piece.last)[-_MOST_PIECES:]
+    first, last, runs = np.array([piece[1:4] for piece in pieces]).T
+    starts, ends = (
+        np.clip((times[:, None] - first) / (last + 1 - first), 0, 1) @ runs
+        for times in (first, last + 1)
+    )
+    return [p._replace(start=a, end=b) for p, a, b in zip(pieces, starts, ends, strict=True)]
 
 
 def _joined(pieces: list[_Stretch]) -> list[_Stretch]:
-    """Buckets in which the agent did nothing break no stretch."""
-    rank = {bucket: n for n, bucket in enumerate(sorted({piece.first_bucket for piece in pieces}))}
-    latest: dict[str, _Stretch] = {}
     stretches = []
-    for piece in sorted(pieces, key=lambda piece: piece.first):
-        piece.first_bucket = piece.last_bucket = rank[piece.first_bucket]
-        if (known := latest.get(piece.value)) and piece.first_bucket - known.last_bucket <= 1:
-            known.runs, known.last = known.runs + piece.runs, max(known.last, piece.last)
-            known.last_bucket = piece.last_bucket
-        else:
-            stretches.append(piece)
-            latest[piece.value] = piece
-    return [stretch for stretch in stretches if stretch.runs >= _FEWEST_RUNS]
+    for _, group in groupby(sorted(pieces), lambda piece: piece.value):
+        previous, *rest = own = list(group)
+        whole = previous._replace(runs=sum(p.runs for p in own), end=max(p.end for p in own))
+        stretches.append(previous)
+        for piece in rest:
+            share = min(whole.share, previous.share, piece.share)
+            if _is_absent(share, piece.start - stretches[-1].end):
+                stretches.append(piece)
+            else:
+                stretches[-1] = stretches[-1].including(piece)
+            previous = piece
+    return sorted((s for s in stretches if s.runs >= FEWEST_RUNS), key=lambda s: s.first)
 
 
-def _marks(field: str, stretches: list[_Stretch]) -> list[Mark]:
-    """A value is news if it ends another's stretch, or is seen for the first time."""
-    marks = []
+def _marks(field: str, stretches: Sequence[_Stretch]) -> Iterator[Mark]:
+    replaced = set()
     for place, new in enumerate(stretches):
         earlier = stretches[:place]
-        if not (others := [one for one in earlier if one.value != new.value]):
-            continue
-        old = max(others, key=lambda one: (min(one.last, new.first), one.runs))
-        # Two versions that share the traffic from the start are a split, and no change.
-        is_new = len(others) == len(earlier) and new.first_bucket > stretches[0].first_bucket
-        is_next = max(one.last for one in earlier) == old.last < new.first
-        takes_over = old.last_bucket <= new.first_bucket + 1 < new.last_bucket
-        if is_new or is_next or (takes_over and new.first_bucket > old.first_bucket):
-            marks.append(Mark(moment_of(new.first), field, old.value, new.value))
-    return marks
+        if earlier and _is_absent(new.share, new.start - earlier[0].start):
+            old = _predecessor(new, earlier)
+            if old.value != new.value:
+                replaced.add(old)
+                yield Mark(moment_of(new.first), field, old.value, new.value)
+    # What leaves with nothing new in its place was withdrawn.
+    for old in set(stretches) - replaced:
+        staying = [one for one in stretches if one.first <= old.last < one.last]
+        if staying and _is_absent(old.share, max(one.end for one in staying) - old.end):
+            new = max(staying, key=lambda one: one.runs)
+            yield Mark(moment_of(old.last + 1), field, old.value, new.value)
+
+
+def _predecessor(new: _Stretch, earlier: Sequence[_Stretch]) -> _Stretch:
+    """Of those in use when `new` came, the first to go."""
+    in_use = [one for one in earlier if not _is_absent(one.share, new.start - one.end)]
+    if in_use:
+        return min(in_use, key=lambda one: one.end)
+    return max(earlier, key=lambda one: one.end)

@@ -1,4 +1,7 @@
-"""Four weeks of a small team of agents. Five days ago the researcher got a cheaper model."""
+"""Four weeks of a small team of agents. Five days ago the researcher got a cheaper model.
+
+The day before, support got a new prompt that changes nothing.
+"""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -8,7 +11,7 @@ from gaitwatch._core.run import Call, Gate, Run, Step, fill_totals
 from gaitwatch._core.signature import make_call
 
 DAYS = 28
-SWAP_DAY, NEW_PROMPT_DAY = 23, 12
+SWAP_DAY, NEW_PROMPT_DAY = 23, 22
 REVIEWERS = ("reviewer-a", "reviewer-b")
 
 # Dollars and milliseconds a token.
@@ -43,7 +46,7 @@ def _researcher(random: Random, day: int, at: datetime) -> Iterator[Run]:
         calls += [_call(random, "read_page", "url")] * (random.random() < 0.6)
     calls += [_call(random, "calculate", "expression")] * (random.random() < 0.22)
     run = _run(random, "researcher", "answer", at, calls, model)
-    run.labels["prompt_version"] = "6" if day < NEW_PROMPT_DAY else "7"
+    run.labels["prompt_version"] = "7"
     run.gates = [Gate("guardrail", "citations", _passes(random, 0.97 if day < SWAP_DAY else 0.85))]
     yield run
 
@@ -60,7 +63,7 @@ def _support(random: Random, day: int, at: datetime) -> Iterator[Run]:
         gates.append(Gate("review", "review", "approved" if is_approved else "rejected"))
         calls[-1].outcome = calls[-1].outcome if is_approved else "not_run"
     run = _run(random, "support", task, at, calls)
-    run.labels["prompt_version"], run.gates = "3", gates
+    run.labels["prompt_version"], run.gates = "3" if day < NEW_PROMPT_DAY else "4", gates
     yield run
 
 

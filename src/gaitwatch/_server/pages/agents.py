@@ -1,8 +1,10 @@
 """The overview, and one agent over time."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 
 from gaitwatch._core.errors import InputError
+from gaitwatch._core.severity import SEVERITIES
 from gaitwatch._drift.watch.alerts import Alert
 from gaitwatch._pipeline.dashboard import history
 from gaitwatch._pipeline.dashboard.periods import RANGES, Agent, agents_in, period_of
@@ -21,7 +23,7 @@ def overview(dashboard: Dashboard, asked: Mapping[str, str]) -> Page:
     ledger = read_ledger(dashboard.folder)
     with Stores([dashboard.folder]) as stores:
         if not (everyone := agents_in(stores)):
-            return Page("empty.html", {"folder": dashboard.folder, "origin": asked["origin"]})
+            return Page("empty.html", _first_steps(dashboard, asked["origin"]))
         period = period_of(everyone, asked.get("range"))
         trends = history.trends(stores, period) if period else {}
         marks = marks_by_agent(stores, period) if period else {}
@@ -40,7 +42,7 @@ def overview(dashboard: Dashboard, asked: Mapping[str, str]) -> Page:
         "trends": trends,
         "marks": marks,
     }
-    return Page("overview.html", values)
+    return Page("overview.html", values, reloads=any(s.kind == "checking" for s in states.values()))
 
 
 def agent(dashboard: Dashboard, asked: Mapping[str, str]) -> Page:
@@ -57,13 +59,24 @@ def agent(dashboard: Dashboard, asked: Mapping[str, str]) -> Page:
             "marks": marks_by_agent(stores, period)[name] if period else [],
             "latest": history.latest_runs(stores, name),
         }
-    values["state"] = _states(dashboard, [found], ledger)[name]
-    values["alerts"] = [alert for alert in reversed(ledger.alerts) if alert.agent == name]
-    return Page("agent.html", values)
+    values["state"] = state = _states(dashboard, [found], ledger)[name]
+    values["firing"] = _firing(ledger).get(name, [])
+    values["past"] = [a for a in ledger.alerts[::-1] if a.agent == name and a.state != "firing"]
+    return Page("agent.html", values, reloads=state.kind == "checking")
 
 
-def _firing(ledger: Ledger) -> list[Alert]:
-    return [alert for alert in reversed(ledger.alerts) if alert.state == "firing"]
+def _first_steps(dashboard: Dashboard, origin: str) -> dict[str, str]:
+    folder = str(dashboard.folder.absolute())
+    return {"in_shell": shlex.quote(folder), "in_python": repr(folder), "origin": origin}
+
+
+def _firing(ledger: Ledger) -> dict[str | None, list[Alert]]:
+    """By agent. The most severe is first, and among those the one that was clear soonest."""
+    found: dict[str | None, list[Alert]] = {}
+    for alert in sorted(ledger.alerts, key=lambda a: (-SEVERITIES.index(a.severity), a.id)):
+        if alert.state == "firing":
+            found.setdefault(alert.agent, []).append(alert)
+    return found
 
 
 def _states(
@@ -71,9 +84,10 @@ def _states(
 ) -> dict[str | None, State]:
     """An open alert decides, whatever the comparison says."""
     states = dashboard.states(agents, ledger)
-    for alert in _firing(ledger):
-        if alert.agent in states and states[alert.agent].kind != "changed":
-            states[alert.agent] = State("changed", f"by alert {alert.id}", {"alert": str(alert.id)})
+    for name, (alert, *_) in _firing(ledger).items():
+        if name in states and states[name].kind != "changed":
+            asked = {"alert": str(alert.id)}
+            states[name] = State("changed", f"when alert {alert.id} fired", asked, alert=alert)
     return states
 
 

@@ -6,6 +6,7 @@ from datetime import timedelta
 from functools import partial
 
 from gaitwatch._core.errors import InputError
+from gaitwatch._core.names import printable
 from gaitwatch._core.selectors import Selector
 from gaitwatch._core.values import as_number
 from gaitwatch._pipeline.dashboard import comparisons
@@ -18,12 +19,14 @@ from gaitwatch._pipeline.watching import read_ledger
 from gaitwatch._report import comparison_html, links
 from gaitwatch._report.figures import Caption
 from gaitwatch._server.pages.replies import Page, sentences
+from gaitwatch._server.replies import RefusalError
 from gaitwatch._store.database import StoreError
 
 
 def compare(dashboard: Dashboard, asked: Mapping[str, str]) -> Page:
     chosen = {key: asked[key] for key in KEYS if key in asked}
     with Stores([dashboard.folder]) as stores:
+        chosen |= _unspelt(chosen, stores)
         if chosen.keys() <= {"agent"}:
             return _picker(stores, chosen)
         try:
@@ -32,6 +35,17 @@ def compare(dashboard: Dashboard, asked: Mapping[str, str]) -> Page:
             raise
         except InputError as error:
             return _picker(stores, chosen, str(error))
+
+
+def _unspelt(chosen: Mapping[str, str], stores: Stores) -> dict[str, str]:
+    """A form sends a name back as the page showed it, with control characters spelt out."""
+    if not any("\\" in value for value in chosen.values()):
+        return {}
+    names = [agent.name or "" for agent in agents_in(stores)]
+    for field, choice in comparisons.choices(stores, Selector()).items():
+        names += [field, *choice.runs]
+    spelt = {printable(name): name for name in names} | {name: name for name in names}
+    return {key: spelt.get(value, value) for key, value in chosen.items()}
 
 
 def _report(
@@ -46,7 +60,7 @@ def _report(
     values = {
         **comparison_html.context_of(comparison, Caption(*sides.names)),
         "frame": "dashboard/frame.html",
-        "link": partial(_run_link, chosen),
+        "link": partial(_run_link, chosen | ({"alpha": alpha} if alpha else {})),
         "alert": alert,
         "agent": (alert.agent or "") if alert else chosen.get("agent"),
     }
@@ -61,6 +75,8 @@ def _run_link(chosen: Mapping[str, str], run_id: str) -> str:
 def _picker(stores: Stores, chosen: Mapping[str, str], fault: str | None = None) -> Page:
     agents = agents_in(stores)
     own = [one for one in agents if chosen.get("agent", one.name or "") == (one.name or "")]
+    if "agent" in chosen and not own:
+        raise RefusalError(404, f'the store has no run of an agent "{chosen["agent"]:.200}".')
     windows = {}
     if times := [time for one in own for time in (one.first, one.last) if time]:
         first, last = min(times), max(times) + timedelta(minutes=1)

@@ -9,6 +9,8 @@ from starlette.responses import HTMLResponse, Response
 
 from gaitwatch._report.pages import render_page
 
+ROUTES_HINT = "POST to /v1/traces, /v1/logs or /v1/runs."
+
 _POLICY = "img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 _HEADERS = {
     "X-Content-Type-Options": "nosniff",
@@ -29,6 +31,8 @@ class Page(NamedTuple):
     template: str
     values: Mapping[str, object]
     status: int = 200
+    # It waits for something, so the browser asks again.
+    reloads: bool = False
 
 
 def html_reply(page: Page, notice: str | None = None) -> Response:
@@ -36,13 +40,14 @@ def html_reply(page: Page, notice: str | None = None) -> Response:
     style = html.partition("<style>")[2].partition("</style>")[0]
     digest = b64encode(sha256(style.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'sha256-{digest}'; {_POLICY}"
-    return HTMLResponse(html, page.status, {"Content-Security-Policy": policy, **_HEADERS})
+    headers = {"Content-Security-Policy": policy, **_HEADERS}
+    return HTMLResponse(html, page.status, headers | ({"Refresh": "3"} if page.reloads else {}))
 
 
 def error_page(status: int, message: str) -> Response:
     if status == 401:
         message = "Reload, and enter the token as the password. The user name does not matter."
-    elif "POST to" in message:
+    elif message.endswith(ROUTES_HINT):
         message = "There is no page at this address."
     values = {"title": _TITLES.get(status, "Something went wrong"), "lines": sentences(message)}
     reply = html_reply(Page("error.html", values, status))

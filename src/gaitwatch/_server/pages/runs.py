@@ -9,6 +9,7 @@ from gaitwatch._core.selectors import Selector
 from gaitwatch._core.signals import path_of
 from gaitwatch._drift.result import Example
 from gaitwatch._pipeline.dashboard.periods import agents_in
+from gaitwatch._pipeline.dashboard.queries import with_id
 from gaitwatch._pipeline.dashboard.sides import KEYS, Sides, sides_of
 from gaitwatch._pipeline.dashboard.states import Dashboard
 from gaitwatch._pipeline.dashboard.typical import typical_for
@@ -25,7 +26,8 @@ def run(dashboard: Dashboard, asked: Mapping[str, str]) -> Page:
     ledger = read_ledger(dashboard.folder)
     with Stores([dashboard.folder]) as stores:
         sides = sides_of(chosen, stores, ledger) if chosen.keys() - {"agent"} else None
-        found = _find(stores, wanted, sides)
+        (seq, found), *namesakes = _find(stores, wanted, asked.get("at"), sides)
+        is_compared = sides is not None
         if sides is None:
             agents = [one for one in agents_in(stores) if one.name == found.agent]
             if usual := dashboard.states(agents, ledger)[found.agent].asked:
@@ -36,8 +38,8 @@ def run(dashboard: Dashboard, asked: Mapping[str, str]) -> Page:
             before, name = sides.before, sides.names[0]
         elif sides and sides.after.stored:
             before, name = Selector(stored=(0, sides.after.stored[0] - 1)), "its earlier runs"
-        typical = typical_for(found, stores, before)
-        model = typical and next(stores.runs(before.narrow("id", typical.id)), None)
+        typical = typical_for(found, seq, stores, before)
+        model = typical and next(stores.runs(Selector(stored=(typical.seq, typical.seq))), None)
         values = {
             "run": found,
             "children": stores.below(found),
@@ -46,15 +48,20 @@ def run(dashboard: Dashboard, asked: Mapping[str, str]) -> Page:
             "typical_run": model,
             "typical_children": stores.below(model) if model else {},
             "baseline": name,
-            "chosen": chosen,
+            "chosen": {key: asked[key] for key in (*KEYS, "alpha") if key in asked and is_compared},
+            "namesakes": namesakes,
         }
     return Page("run.html", values)
 
 
-def _find(stores: Stores, wanted: str, sides: Sides | None) -> Run:
-    """An id such as "r1" can be in the store more than once, so the sides are searched first."""
-    for selector in (*(sides[1::-1] if sides else ()), Selector()):
-        if isinstance(selector, Selector):
-            for found in stores.runs(selector.narrow("id", wanted)):
-                return found
-    raise RefusalError(404, f'the store has no run "{wanted:.200}". It may have been pruned.')
+def _find(
+    stores: Stores, wanted: str, at: str | None, sides: Sides | None
+) -> list[tuple[int, Run]]:
+    """An id such as "r1" can be in the store more than once. The likeliest is first."""
+    found: dict[int, Run] = {}
+    for side in (*(sides[1::-1] if sides else ()), Selector()):
+        if isinstance(side, Selector):
+            found |= with_id(stores, wanted, side)
+    if not found:
+        raise RefusalError(404, f'the store has no run "{wanted:.200}". It may have been pruned.')
+    return sorted(found.items(), key=lambda item: str(item[0]) != at)
