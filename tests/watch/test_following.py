@@ -158,3 +158,11 @@ def test_the_command_follows_the_store_until_interrupted(store):
         finally:
             process.send_signal(signal.SIGTERM)
     assert process.returncode == 0
+
+
+def test_a_baseline_without_runs_says_how_to_collect_them(cli, serve, tmp_path, monkeypatch):
+    (settings := tmp_path / "gaitwatch.toml").write_text('baseline = "v=1"')
+    monkeypatch.setenv("GAITWATCH_SETTINGS", str(settings))
+    result = cli("serve", "--port", 0, "--store", tmp_path / "store")
+    assert (result.status, 'gaitwatch serve --baseline ""' in result.err) == (2, True)
+    assert serve("--baseline", "").get("/healthz").status == 200

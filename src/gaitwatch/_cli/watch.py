@@ -15,6 +15,7 @@ import typer
 from gaitwatch._cli import console, options
 from gaitwatch._cli.console import Exit
 from gaitwatch._cli.options import DEFAULT_STORE, TextOrJson
+from gaitwatch._core.errors import InputError
 from gaitwatch._core.run import Run
 from gaitwatch._core.wording import count
 from gaitwatch._drift.settings import Settings
@@ -112,7 +113,7 @@ def following(
     from gaitwatch._remote.alarms import Alarms
 
     alarms = Alarms(show, webhook, registry)
-    runs = partial(_runs, [baseline], folder, reading or Options(), now)
+    runs = partial(_baseline_runs, baseline, folder, reading or Options(), now)
     with Follower(folder, baseline, runs, settings, mean_runs) as follower:
         yield partial(alarms.attend, follower)
 
@@ -149,6 +150,16 @@ def accept(
 def _runs(words: list[str], folder: Path, reading: Options, now: str | None) -> Iterator[Run]:
     with options.inputs(reading, [folder], now) as inputs:
         yield from inputs.runs(words)
+
+
+def _baseline_runs(word: str, folder: Path, reading: Options, now: str | None) -> Iterator[Run]:
+    """From the settings file, a baseline can be at fault in a command that does not name it."""
+    try:
+        yield from _runs([word], folder, reading, now)
+    except InputError as error:
+        advice = "That is the baseline, from --baseline or the settings."
+        advice += ' To collect runs without one: gaitwatch serve --baseline ""'
+        raise type(error)(f"{error}\n{advice}") from None
 
 
 def _as_line(alert: "Alert") -> str:

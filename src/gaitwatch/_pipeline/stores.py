@@ -121,7 +121,7 @@ class Stores:
                 known = ", ".join(["agent", "task", "model", "status", *self.names()][:30])
                 lines.append(f'No run has a "{name}". There are {known}.')
         if not runs:
-            lines[1:] = ["It is empty. Fill it with gaitwatch ingest."]
+            lines[1:] = ["It is empty. Fill it with gaitwatch ingest, or with Monitor(store=...)."]
         elif selector.is_timed and first and last:
             lines.append(
                 f"Its runs start from {first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M} UTC."

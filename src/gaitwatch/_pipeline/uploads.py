@@ -98,10 +98,11 @@ def choose(
     if len(chosen) < len(inside):
         outside["judged by another detector"] = len(inside) - len(chosen)
     left_out = ", ".join(f"{count(n, 'session')} {why}" for why, n in outside.items())
+    advice = _agent_advice(inside, chosen)
     if len(chosen) < FEWEST_SESSIONS:
         there = "is" if len(chosen) == 1 else "are"
         lines = [f"an upload needs {FEWEST_SESSIONS} sessions, and there {there} {len(chosen)}."]
-        lines += [f"Left out: {left_out}."] * bool(outside)
+        lines += [f"Left out: {left_out}.{advice}"] * bool(outside)
         lines += ["What is not yet uploaded is held over for the next window."] * is_due
         if len(usable := of_latest_detector(sessions)) >= FEWEST_SESSIONS:
             lines.append(f"--window all takes {count(len(usable), 'session')}.")
@@ -109,12 +110,19 @@ def choose(
             lines.append("Name more SOURCEs, or collect more sessions.")
         raise TooFewRunsError("\n".join(lines))
     if outside:
-        warn(f"left out {left_out}.")
+        warn(f"left out {left_out}.{advice}")
     if len(agents := Counter(one.agent or "unnamed" for one in chosen)) > 1:
         warn(f"this pools the agents {most_common(agents, 5)}. Choose one with --agent.")
     if window is None and around(chosen) is None:
         warn("no session has a time, so there is no window. A receiver may not analyse this.")
     return chosen
+
+
+def _agent_advice(inside: Sequence[Observation], chosen: Sequence[Observation]) -> str:
+    """--agent helps only where it changes which detector is the latest."""
+    kept = {one.agent for one in chosen}
+    lost = Counter(one.agent for one in inside if one.agent and one.agent not in kept)
+    return f" Choose their agent with --agent: {most_common(lost, 5)}." if lost else ""
 
 
 def _within(sessions: Sequence[Observation], window: Window) -> list[Observation]:

@@ -135,7 +135,8 @@ class Summary:
     def _advice(self) -> list[str]:
         statuses = {entry["status"] for entry in self._entries.values()}
         advice = {
-            "Record with --trajectory-update.": statuses & {"drifted", "missing"},
+            "Record missing baselines with --trajectory-update.": "missing" in statuses,
+            "If a new path is right, record it with --trajectory-update.": "drifted" in statuses,
             "Delete unused baselines with --trajectory-prune.": self._unused
             and not self._config.option.trajectory_prune,
         }

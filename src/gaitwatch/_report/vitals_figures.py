@@ -24,7 +24,7 @@ _NEEDS = {
     "revisions": _LANGUAGE,
     "duration_s": _TIMES,
     "tokens": "needs a source that records token use",
-    "cost_usd": "needs a cost in the source, or tokens of a known model and the prices extra",
+    "cost_usd": "needs a cost in the source, or a known model's tokens (pip install genai-prices)",
     "first_response_ms": _TIMES,
     "wall_time_s": _TIMES,
     "llm_calls": _STEPS,
@@ -144,7 +144,8 @@ def composite(diagnosis: Diagnosis) -> str:
     weights = "default" if own.weights == "default" else "the operator's"
     return (
         f"{own.score:+} [{own.interval[0]:+}, {own.interval[1]:+}] out of ±100, where 0 is its own "
-        f"baseline and more is better. From {', '.join(map(title, own.inputs))}; {weights} weights."
+        "baseline and more is better. Lower resource use can hide worse service in it. "
+        f"From {', '.join(map(title, own.inputs))}; {weights} weights."
     )
 
 
