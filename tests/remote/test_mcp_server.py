@@ -9,6 +9,7 @@ import sys
 import jsonschema
 import pytest
 from mcp import Client, StdioServerParameters
+from mcp.shared.exceptions import MCPError
 
 from gaitwatch.peers import Peers, feedback_tool
 
@@ -100,12 +101,14 @@ async def test_each_fault_is_a_tool_error_that_names_it_and_the_server_goes_on(t
         ("route_task", {"task_type": " "}, "task_type"),
         ("route_task", {"task_type": "review", "candidates": [1]}, "candidates"),
         ("route_task", {"task_type": "poetry"}, "name the candidates"),
-        ("route_tasks", {}, 'Did you mean "route_task"'),
     ]
     async with connected(tmp_path, "--caller", "lead", mode="legacy") as client:
         await answer(client, SUBMIT, **GOOD)
         for tool, arguments, cause in faults:
             assert cause in await fault(client, tool, **arguments)
+        with pytest.raises(MCPError, match='Did you mean "route_task"') as unknown:
+            await client.call_tool("route_tasks", {})
+        assert unknown.value.code == -32602
 
         (tmp_path / "agent.yaml").write_text(POLICY.replace("alert_below", "alert_belw"))
         assert "alert_belw" in await fault(client, "get_agent_alerts")

@@ -1,14 +1,19 @@
+import asyncio
 import gzip
 import json
 from uuid import uuid4
 
 import pytest
 from google.rpc.status_pb2 import Status
+from opentelemetry.exporter.otlp.proto.http import Compression
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from starlette.requests import Request
 
+from gaitwatch._server import bodies
+from gaitwatch._server.replies import RefusalError
 from tests.support import scenario, spans
 from tests.support.pydantic_agents import play_traced_scenario
 from tests.support.server import JSON, PROTOBUF, eventually
@@ -123,3 +128,24 @@ def test_refusal_is_a_status_in_the_type_of_the_request(server, body, kind, head
     assert (reply.status, reply.headers["Content-Type"], told.code) == (status, kind, 3)
     assert cause in told.message
     assert server.metric("collector_refused_total", status=str(status)) == before + 1
+
+
+@pytest.mark.parametrize("compression", Compression)
+def test_each_compression_of_the_real_exporter_is_taken(server, compression):
+    provider = TracerProvider(shutdown_on_exit=False)
+    exporter = OTLPSpanExporter(f"{server.url}/v1/traces", compression=compression)
+    provider.add_span_processor(BatchSpanProcessor(exporter))
+    attributes = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "packer"}
+    span = provider.get_tracer("test").start_span("agent", attributes=attributes)
+    span.end()
+    provider.shutdown()
+    [run] = server.runs(f"{span.get_span_context().trace_id:032x}", at_least=1)
+    assert run.agent == "packer"
+
+
+async def test_body_that_stalls_gets_a_status_that_exporters_retry(monkeypatch):
+    monkeypatch.setattr(bodies, "_PATIENCE_S", 0)
+    scope = {"type": "http", "headers": [(b"content-type", JSON.encode())]}
+    with pytest.raises(RefusalError) as refused:
+        await bodies.Intake().handle(Request(scope, asyncio.Future), [JSON], len)
+    assert refused.value.status == 503

@@ -37,6 +37,7 @@ def runs(
 def show(
     run_id: Annotated[str, typer.Argument(metavar="RUN_ID", help="An id, or its start.")],
     sources: options.SourcesOrStore = None,
+    is_whole: Annotated[bool, typer.Option("--all", help="Show every line of a long run.")] = False,
     stores: options.Stores = None,
     now: options.Now = None,
     field: options.Fields = None,
@@ -52,8 +53,10 @@ def show(
         if all(map(is_selector, words)):
             stored = inputs.stores.starting_with(run_id, inputs.selector(*words))
             found, _ = find_run(run_id, stored)
-            trees = [run_tree.render(run, inputs.stores.below(run)) for run in found]
+            trees = [
+                run_tree.render(run, inputs.stores.below(run), is_whole=is_whole) for run in found
+            ]
         else:
             found, children = find_run(run_id, inputs.runs(words))
-            trees = [run_tree.render(run, children) for run in found]
+            trees = [run_tree.render(run, children, is_whole=is_whole) for run in found]
     console.write("\n".join(trees))

@@ -36,6 +36,7 @@ Tighten = Annotated[
     typer.Option(metavar="KIND", help="Also fail on: time, new_tool, count or argument."),
 ]
 _DEFAULT_FOLDER = Path("__trajectories__")
+_MOST_SHOWN = 5
 
 
 def diff(
@@ -91,8 +92,9 @@ def record(
         Snapshots(folder, hashes=hashes, context=context),
         _rules(ignore, tolerance, tighten),
     )
+    paths = _read(sources, field, strict, context=context)
     try:
-        recorded = snapshots.record(name, *_read(sources, field, strict), add=add, rules=rules)
+        recorded = snapshots.record(name, *paths, add=add, rules=rules)
     except DriftError as error:
         console.tell("error", str(error))
         raise typer.Exit(Exit.DRIFT) from None
@@ -115,16 +117,13 @@ def check(
     """Check each run of the sources against a baseline."""
     from gaitwatch.snapshots import MissingBaselineError, Snapshots
 
-    snapshots, paths = (
-        Snapshots(folder, _rules(ignore, tolerance, tighten)),
-        _read(sources, field, strict),
-    )
     try:
-        results = [snapshots.check(name, path) for path in paths]
+        checker = Snapshots(folder, _rules(ignore, tolerance, tighten))._checker(name)
     except MissingBaselineError as error:
         command = f"gaitwatch snapshot record {name} SOURCE --dir {folder}"
         raise InputError(f"{error}\nRecord it with: {command}") from None
-    _conclude(results, paths, fail_on, form)
+    paths = _read(sources, field, strict)
+    _conclude(list(map(checker, paths)), paths, fail_on, form)
 
 
 def _rules(
@@ -140,11 +139,16 @@ def _rules(
     )
 
 
-def _read(sources: list[str], field: list[str] | None, strict: bool) -> list["Trajectory"]:
-    from gaitwatch.snapshots._inputs import trajectories
+def _read(
+    sources: list[str], field: list[str] | None, strict: bool, *, context: bool = False
+) -> list["Trajectory"]:
+    from gaitwatch.snapshots._trajectory import of_runs
 
     with options.inputs(options.reading_options(field, strict, content=True)) as inputs:
-        return trajectories(inputs.runs(sources))
+        paths = of_runs(inputs.runs(sources), context=context)
+    if not paths:
+        raise InputError("there is no run to take a path from.")
+    return paths
 
 
 def _conclude(
@@ -152,9 +156,8 @@ def _conclude(
 ) -> None:
     from gaitwatch.snapshots._assertions import allow
 
-    failed = sum(
-        not allow(r, SEVERITIES[: SEVERITIES.index(fail_on.value)]).passed for r in results
-    )
+    passed = [allow(r, SEVERITIES[: SEVERITIES.index(fail_on.value)]).passed for r in results]
+    failed = passed.count(False)
     checked = list(zip(results, paths, strict=True))
     if form == TextOrJson.json:
         findings = [
@@ -168,7 +171,10 @@ def _conclude(
     elif len(results) == 1:
         console.write(f"{results[0]}\n")
     else:
-        told = [f"\nRun {printable(str(p.id))}. {r}\n" for r, p in checked if r.findings]
+        noted = sorted((n for n, r in enumerate(results) if r.findings), key=passed.__getitem__)
+        told = [f"\nRun {printable(str(paths[n].id))}. {results[n]}\n" for n in noted[:_MOST_SHOWN]]
+        if more := len(noted) - len(told):
+            told.append(f"\n... and {more:,} more with findings. --format json lists them all.\n")
         console.write(f"{failed} of {len(results)} runs drifted.\n" + "".join(told))
     if failed:
         raise typer.Exit(Exit.DRIFT)

@@ -10,13 +10,13 @@ from gaitwatch._core.errors import InputError, InputWarning, RecordError
 from gaitwatch._core.names import digest, printable
 from gaitwatch._core.run import Origin, Run
 from gaitwatch._core.values import Json, kind_of
-from gaitwatch._readers import records
+from gaitwatch._readers import long_lists, records
 from gaitwatch._readers.format import Format, Options, Place, skip
 from gaitwatch._readers.formats import FORMATS
 from gaitwatch._readers.formats.chat import are_messages
 from gaitwatch._readers.notices import DOCS_HINT, Notices
 from gaitwatch._readers.sources import File, expand
-from gaitwatch._readers.streams import open_stream
+from gaitwatch._readers.streams import open_stream, packing
 
 # Below this size a file is not worth opening in several processes.
 _SHARED_BYTES = 1 << 20
@@ -116,10 +116,13 @@ class Reading:
                 if binary := next((f for f in self._formats if f.recognises_bytes(head)), None):
                     if self._share.number == 0:
                         binary.add_bytes(head, stream, Place(file, "", 1, "1"))
+                elif packed := packing(head):
+                    self._pass_over(file, packed, is_data=True)
                 elif b"\0" in head[:512] and not head.lstrip().startswith((b"{", b"[")):
                     self._pass_over(file, "it is a binary file, not JSON", is_data=False)
                 else:
-                    found = records.split(stream)
+                    is_list = head.lstrip().startswith(b"[")
+                    found = long_lists.split(stream) if is_list else records.split(stream)
                     # A pipe has no name, and is known by its first record.
                     opening = list(islice(found, 1))
                     identity = file.path.resolve() if file.size and file.path else digest(opening)

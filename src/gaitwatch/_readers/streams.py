@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -23,6 +24,21 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_BZIP2 = re.compile(rb"BZh[1-9]")
+# Data that we cannot open, which must not pass for one of a folder's unrelated files.
+_PACKED = {
+    rb"PK\x03\x04": "it is a zip archive; unpack it first",
+    rb".{257}ustar": "it is a tar archive; unpack it first",
+    rb"\x28\xb5\x2f\xfd": "it is compressed with Zstandard; unpack it first",
+    rb"PAR1": "it is Parquet; export it as JSON Lines",
+}
+
+
+def packing(head: bytes) -> str | None:
+    """Why a file that starts so cannot be read as it is, and what to do."""
+    if head.startswith((b"{", b"[")):
+        return None
+    return next((why for mark, why in _PACKED.items() if re.match(mark, head, re.DOTALL)), None)
 
 
 @contextmanager
@@ -35,25 +51,43 @@ def open_stream(
             raw = stack.enter_context(file.path.open("rb")) if file.path else sys.stdin.buffer
         except OSError as error:
             raise InputError(f"{file.name}: {error.strerror}.") from None
-        head, chunks = _peek(_chunks(raw, on_read))
+        head, chunks = _peek(chunks_of(raw, on_read))
         if head.startswith(b"\x1f\x8b"):
-            head, chunks = _peek(_chunks(gzip.GzipFile(fileobj=_as_stream(chunks))))
+            head, chunks = _peek(chunks_of(gzip.GzipFile(fileobj=as_stream(chunks))))
         if encoding := _wide_encoding(head):
             text = codecs.iterdecode(chunks, encoding, "replace")
             head, chunks = _peek(piece.encode() for piece in text)
-        stream = _as_stream(chunks)
+        stream = as_stream(chunks)
         if head.startswith(codecs.BOM_UTF8):
             head = head[len(stream.read(len(codecs.BOM_UTF8))) :]
         yield head, stream
 
 
-def _chunks(stream: object, on_read: Callable[[int], None] | None = None) -> Iterator[bytes]:
+def chunks_of(stream: object, on_read: Callable[[int], None] | None = None) -> Iterator[bytes]:
     # `read1` hands over what a pipe or a cut-off archive has so far.
     read = getattr(stream, "read1", None) or getattr(stream, "read")  # noqa: B009
     while chunk := read(_CHUNK):
         if on_read:
             on_read(len(chunk))
         yield chunk
+
+
+def _unpacked(head: bytes, stream: BinaryIO) -> Iterator[bytes]:
+    # Python can be built without either module.
+    try:
+        if _BZIP2.match(head):
+            import bz2
+
+            yield from _chunks(bz2.BZ2File(stream))
+        else:
+            import lzma
+
+            try:
+                yield from _chunks(lzma.LZMAFile(stream))  # noqa: SIM115
+            except lzma.LZMAError as error:
+                raise OSError(error) from None
+    except ImportError as error:
+        raise OSError(error) from None
 
 
 def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
@@ -76,7 +110,7 @@ def _wide_encoding(head: bytes) -> str | None:
     return {"x0x0": "utf-16-le", "0x0x": "utf-16-be"}.get(zeros)
 
 
-def _as_stream(chunks: Iterator[bytes]) -> BinaryIO:
+def as_stream(chunks: Iterator[bytes]) -> BinaryIO:
     return io.BufferedReader(_Chunks(chunks), _CHUNK)
 
 

@@ -12,6 +12,7 @@ from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.exceptions import MCPError
 from msgspec import Meta, Struct
 
 from gaitwatch import __version__
@@ -91,6 +92,10 @@ async def serve(peers: Peers) -> None:
     async def call_tool(
         _: ServerRequestContext[Any], call: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        # The protocol counts an unknown tool as its own error, and bad arguments as the tool's.
+        if call.name not in (known := (_tool.NAME, *_QUESTIONS)):
+            advice = suggestion(call.name, known)
+            raise MCPError(types.INVALID_PARAMS, f'there is no tool "{call.name:.40}". {advice}')
         # Another process may hold the log, and the client's pings must be answered meanwhile.
         answer = await asyncio.to_thread(_answer, peers, call.name, call.arguments or {})
         return types.CallToolResult(
@@ -137,9 +142,7 @@ def _answer(peers: Peers, name: str, arguments: Mapping[str, object]) -> Any:
 
 
 def _question(name: str, arguments: Mapping[str, object]) -> _Kpis | _Alerts | _Route:
-    if (kind := _QUESTIONS.get(name)) is None:
-        advice = suggestion(name, (_tool.NAME, *_QUESTIONS))
-        raise InputError(f'there is no tool "{name:.40}". {advice}')
+    kind = _QUESTIONS[name]
     for field in arguments:
         if field not in kind.__struct_fields__:
             advice = suggestion(field, kind.__struct_fields__)

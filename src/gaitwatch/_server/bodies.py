@@ -16,7 +16,8 @@ _MOST_HELD = 3 * MOST_BYTES
 # Decoding takes several times a body's size, and more threads would only share one core.
 _WORKERS = 3
 _PATIENCE_S = 60
-_GZIP = 16 + zlib.MAX_WBITS
+# The window bits that make zlib read each encoding.
+_PACKINGS = {"gzip": 16 + zlib.MAX_WBITS, "deflate": zlib.MAX_WBITS}
 _TOO_LARGE = f"the body is larger than {MOST_BYTES >> 20} MiB. Send smaller batches."
 _BUSY = "the server has too many requests at once. Try again."
 
@@ -34,9 +35,9 @@ class Intake:
         """Do `work` on the body, on a thread. No type that a browser's form can send is allowed."""
         if media_type(request.headers) not in types:
             raise RefusalError(415, f"the Content-Type must be {' or '.join(types)}.")
-        encoding = request.headers.get("content-encoding", "").strip().lower()
-        if encoding not in ("", "identity", "gzip", "x-gzip"):
-            raise RefusalError(415, "the Content-Encoding must be gzip, or absent.")
+        encoding = request.headers.get("content-encoding", "").strip().lower().removeprefix("x-")
+        if encoding not in ("", "identity", *_PACKINGS):
+            raise RefusalError(415, "the Content-Encoding must be gzip or deflate, or absent.")
         if int(request.headers.get("content-length", 0)) > MOST_BYTES:
             raise RefusalError(413, _TOO_LARGE)
         if self._requests >= MOST_REQUESTS:
@@ -44,7 +45,7 @@ class Intake:
         parts: list[bytes] = []
         self._requests += 1
         try:
-            await self._read(request, parts, _Inflater() if "gzip" in encoding else None)
+            await self._read(request, parts, _Inflater(encoding) if encoding in _PACKINGS else None)
             parts[:] = [b"".join(parts)]
             async with self._workers:
                 return await run_in_threadpool(work, parts[0])
@@ -52,12 +53,12 @@ class Intake:
             self._requests -= 1
             self._held -= sum(map(len, parts))
 
-    async def _read(self, request: Request, parts: list[bytes], gzip: "_Inflater | None") -> None:
+    async def _read(self, request: Request, parts: list[bytes], packed: "_Inflater | None") -> None:
         sent = size = 0
         try:
             async with asyncio.timeout(_PATIENCE_S):
                 async for chunk in request.stream():
-                    part = gzip.inflate(chunk, MOST_BYTES - size + 1) if gzip else chunk
+                    part = packed.inflate(chunk, MOST_BYTES - size + 1) if packed else chunk
                     sent, size = sent + len(chunk), size + len(part)
                     if max(sent, size) > MOST_BYTES:
                         raise RefusalError(413, _TOO_LARGE)
@@ -66,16 +67,16 @@ class Intake:
                     parts.append(part)
                     self._held += len(part)
         except (TimeoutError, ClientDisconnect):
-            raise RefusalError(408, "the body did not arrive in full.") from None
-        except zlib.error:
-            raise RefusalError(400, "the body is not valid gzip.") from None
-        if gzip and sent and not gzip.is_whole:
-            raise RefusalError(400, "the gzip body is cut off.")
+            # Not 408, on which an OTLP exporter drops its batch.
+            raise RefusalError(503, "the body did not arrive in full. Try again.") from None
+        if packed and sent and not packed.is_whole:
+            raise RefusalError(400, f"the {packed.encoding} body is cut off.")
 
 
 class _Inflater:
-    def __init__(self) -> None:
-        self._member = zlib.decompressobj(_GZIP)
+    def __init__(self, encoding: str) -> None:
+        self.encoding = encoding
+        self._member = zlib.decompressobj(_PACKINGS[encoding])
 
     @property
     def is_whole(self) -> bool:
@@ -86,7 +87,10 @@ class _Inflater:
         parts = []
         while data and most > 0:
             if self._member.eof:
-                self._member = zlib.decompressobj(_GZIP)
-            parts.append(self._member.decompress(data, most))
+                self._member = zlib.decompressobj(_PACKINGS[self.encoding])
+            try:
+                parts.append(self._member.decompress(data, most))
+            except zlib.error:
+                raise RefusalError(400, f"the body is not valid {self.encoding}.") from None
             data, most = self._member.unused_data, most - len(parts[-1])
         return b"".join(parts)

@@ -1,8 +1,9 @@
 """Pairs the calls of two runs, one to one."""
 
 import operator
+import sys
 from bisect import bisect_left, bisect_right
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from itertools import accumulate, product
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from gaitwatch.snapshots._trajectory import Action
 # From a call's number in the baseline to its number in the current run.
 Pairs = dict[int, int]
 _MOST_COMPARED = 30
+_ANYWHERE = (0, sys.maxsize)
 
 
 class Alignment(NamedTuple):
@@ -68,12 +70,12 @@ class _Aligner:
             # The usual case: equal calls in the same order, and nothing else that could pair.
             return Alignment(self._before, self._after, same, set(), {})
         # Did a call move, or did the calls at both places get other arguments? Whichever says less.
-        moving = self._pair_rest(dict(same), self._keys, lambda i, j: True)
+        moving = self._pair_rest(dict(same), self._keys)
         taken = set(moving.values())
         moving |= {i: j for i, j in in_order.items() if i not in moving and j not in taken}
         candidates = [moving]
         if not in_order.items() <= moving.items():
-            candidates.append(self._pair_rest(in_order, self._keys, lambda i, j: True))
+            candidates.append(self._pair_rest(in_order, self._keys))
         return min((self._finish(self._pair_by_tool(p)) for p in candidates), key=lambda a: a.cost)
 
     def _longest_common(self) -> Pairs:
@@ -99,20 +101,23 @@ class _Aligner:
         return pairs
 
     def _pair_rest(
-        self, pairs: Pairs, keys: Sequence[Sequence[Hashable]], fits: Callable[[int, int], bool]
+        self,
+        pairs: Pairs,
+        keys: Sequence[Sequence[Hashable]],
+        stages: Callable[[int], tuple[int, int]] = lambda i: _ANYWHERE,
     ) -> Pairs:
-        """Add pairs of unpaired calls that have equal keys."""
+        """Add pairs of unpaired calls that have equal keys. `stages` bounds each one's partner."""
         taken = set(pairs.values())
-        free: dict[Hashable, deque[int]] = defaultdict(deque)
+        free: dict[Hashable, list[int]] = defaultdict(list)
         for j, key in enumerate(keys[1]):
             if j not in taken:
                 free[key].append(j)
         for i, key in enumerate(keys[0]):
             if i not in pairs and key in free:
-                match = next((j for j in free[key] if fits(i, j)), None)
-                if match is not None:
-                    free[key].remove(match)
-                    pairs[i] = match
+                (low, high), own = stages(i), free[key]
+                place = bisect_left(own, low, key=lambda j: self._after[j].stage)
+                if place < len(own) and self._after[own[place]].stage <= high:
+                    pairs[i] = own.pop(place)
         return pairs
 
     def _pair_by_tool(self, pairs: Pairs) -> Pairs:
@@ -129,12 +134,11 @@ class _Aligner:
         high = list(accumulate(reversed(earliest), min))[::-1]
         paired = {self._before[i].tool for i in pairs}
 
-        def fits(i: int, j: int) -> bool:
+        def stages(i: int) -> tuple[int, int]:
             call = self._before[i]
-            in_place = low[call.stage] <= self._after[j].stage <= high[call.stage + 1]
-            return in_place or call.tool not in paired
+            return (low[call.stage], high[call.stage + 1]) if call.tool in paired else _ANYWHERE
 
-        return self._pair_rest(pairs, self._tools, fits)
+        return self._pair_rest(pairs, self._tools, stages)
 
     def _finish(self, pairs: Pairs) -> Alignment:
         self._uncross(pairs)

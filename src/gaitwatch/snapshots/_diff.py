@@ -15,6 +15,7 @@ from gaitwatch.snapshots._trajectory import Action, Track, Trajectory
 
 _MOST_CHANGES = 5
 _MOST_NAMESAKES = 12
+_FARTHEST_PASSED = 50
 
 
 class Match(NamedTuple):
@@ -92,6 +93,7 @@ def _findings(match: Match) -> Iterator[Drift]:
 
 def _call_findings(track: Track, alignment: Alignment) -> Iterator[Drift]:
     before, after, pairs, moved, changed = alignment
+    origins = {j: i for i, j in pairs.items()}
     for i, old in enumerate(before):
         if i in pairs and i not in moved and i not in changed and old.ran == after[pairs[i]].ran:
             continue
@@ -110,29 +112,34 @@ def _call_findings(track: Track, alignment: Alignment) -> Iterator[Drift]:
         if i in moved:
             places = {"baseline": old.stage + 1, "current": new.stage + 1}
             yield drift(
-                "tool_order_changed", old.tool, f"{name} moved: {_move(alignment, i)}", **places
+                "tool_order_changed",
+                old.tool,
+                f"{name} moved: {_move(alignment, origins, i)}",
+                **places,
             )
         if i in changed:
             told = [change.describe(name) for change in changed[i][:_MOST_CHANGES]]
             told += [f"and {len(changed[i]) - len(told)} more"] * (len(changed[i]) > len(told))
             values = {"baseline": _arguments(old), "current": _arguments(new)}
             yield drift("parameters_changed", old.tool, "; ".join(told), **values)
-    taken = set(pairs.values())
     for j, new in enumerate(after):
-        if j not in taken:
+        if j not in origins:
             text = f"{track.qualify(new.tool)} was added (step {new.stage + 1})"
             yield drift("step_added", new.tool, text, current=_shown(new))
 
 
-def _move(alignment: Alignment, number: int) -> str:
+def _move(alignment: Alignment, origins: dict[int, int], number: int) -> str:
     """Where a moved call stands now, by the nearest call that it passed."""
     before, after, pairs = alignment[:3]
     old, new = before[number].stage, after[pairs[number]].stage
-    *_, other = min(
+    passed = [
         (abs(after[j].stage - new), j)
-        for i, j in pairs.items()
-        if (before[i].stage - old) * (after[j].stage - new) < 0
-    )
+        for j in range(pairs[number] - _FARTHEST_PASSED, pairs[number] + _FARTHEST_PASSED + 1)
+        if j in origins and (before[origins[j]].stage - old) * (after[j].stage - new) < 0
+    ]
+    if not passed:
+        return f"it is now step {new + 1}, not {old + 1}"
+    _, other = min(passed)
     return f"it now comes {'before' if new < after[other].stage else 'after'} {after[other].tool}"
 
 

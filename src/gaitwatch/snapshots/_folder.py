@@ -23,7 +23,10 @@ from gaitwatch.snapshots._trajectory import Trajectory
 # Each case's name and what the agent is called with, or objects with "name" and "query".
 Cases = Mapping[str, Any] | Iterable[Mapping[str, Any]]
 MAX_RECORDINGS = 500
+# A baseline is read by people, and by a YAML parser that takes seconds for this many.
+MAX_CALLS = 20_000
 _NOISY = 0.25
+_MOST_TOLD = 10
 
 
 class MissingBaselineError(InputError):
@@ -93,12 +96,18 @@ class Snapshots:
             )
         for each in fresh:
             if broken := list(rule_findings(each, active)):
-                told = "; ".join(finding.description for finding in broken)
+                told = "; ".join(finding.description for finding in broken[:_MOST_TOLD])
                 raise DriftError(f"{name} was not recorded, as it breaks a rule: {told}.", broken)
         concealed = [
             _baseline.conceal(each, active, hashes=hashes, context=self._context)
             for each in (*(stored.baseline.recordings if stored and add else ()), *fresh)
         ]
+        calls = sum(len(track.actions) for each in concealed for track in each.tracks)
+        if calls > MAX_CALLS:
+            raise InputError(
+                f"{name} would have {calls:,} calls, and a baseline takes at most {MAX_CALLS:,}.\n"
+                "For two long runs use diff, and for sets of runs compare."
+            )
         baseline = _baseline.build(concealed, active, hashes=hashes)
         if stored and _is_unchanged(stored.baseline, baseline, active, context=self._context):
             # Its time and context stand, and so do the user's edits to what was learned.
@@ -121,17 +130,24 @@ class Snapshots:
 
     def check(self, name: str, current: Source) -> Result:
         """Hold one path against a baseline. Raises `MissingBaselineError` if there is none."""
+        return self._checker(name)(current)
+
+    def _checker(self, name: str) -> Callable[[Source], Result]:
+        """Reads the baseline once, for any number of paths."""
         path = self._folder / file_name(name)
         if not path.exists():
             raise MissingBaselineError(f"{name} has no baseline: {path} does not exist.")
         baseline, rules, _ = _file.load(path)
         rules |= self._rules
-        taken = _baseline.conceal(
-            _inputs.trajectory(current), rules, hashes=baseline.hashes, context=False
-        )
-        return result(
-            name, *_baseline.check(baseline, taken, rules), exact=baseline.learned is None
-        )
+
+        def check(current: Source) -> Result:
+            taken = _baseline.conceal(
+                _inputs.trajectory(current), rules, hashes=baseline.hashes, context=False
+            )
+            outcome = _baseline.check(baseline, taken, rules)
+            return result(name, *outcome, exact=baseline.learned is None)
+
+        return check
 
     def record_cases(
         self, agent: Callable[[Any], object], cases: Cases, *, trials: int = 1

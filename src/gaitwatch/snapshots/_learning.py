@@ -2,18 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import permutations
+from functools import cache
 from typing import Any
 
 from msgspec import UNSET, Struct, field
 
 from gaitwatch.snapshots._arguments import differences, without_ignored
 from gaitwatch.snapshots._drift import Drift, DriftType, drift
+from gaitwatch.snapshots._order import Firsts, constant_order
 from gaitwatch.snapshots._rules import Rules, matches
 from gaitwatch.snapshots._trajectory import Action, Trajectory
-
-# A track's number, and the stage at which it first calls a tool.
-_Firsts = dict[str, dict[int, int]]
 
 
 class Learned(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -32,20 +30,12 @@ def learn(recordings: Sequence[Trajectory], rules: Rules) -> Learned:
             uses[tool].append(actions)
     tools = sorted(uses)
     always = [tool for tool in tools if len(uses[tool]) == len(recordings)]
-    firsts = [_firsts(recording) for recording in recordings]
-    # Only among tools that are always used: others were seen together too seldom to tell.
-    order = {
-        pair
-        for pair in permutations(always, 2)
-        if all((gaps := _gaps(own, *pair)) and min(gaps) > 0 for own in firsts)
-    }
     counts = {t: [*map(len, uses[t]), *[0] * (len(uses[t]) < len(recordings))] for t in tools}
     stable = {tool: _stable(uses[tool], rules) for tool in tools}
     return Learned(
         must_call=always,
-        before=sorted(
-            (a, b) for a, b in order if not any((a, c) in order and (c, b) in order for c in always)
-        ),
+        # Only among tools that are always used: others were seen together too seldom to tell.
+        before=constant_order(always, [_firsts(recording) for recording in recordings]),
         counts={tool: (min(seen), max(seen)) for tool, seen in counts.items()},
         arguments={tool: values for tool, values in stable.items() if values},
     )
@@ -55,10 +45,11 @@ def learned_findings(
     learned: Learned, recordings: Sequence[Trajectory], current: Trajectory, rules: Rules
 ) -> Iterator[Drift]:
     calls, firsts = _by_tool(current), _firsts(current)
+    recorded = cache(lambda: [_by_tool(recording) for recording in recordings])
     for tool in learned.must_call:
         if tool not in calls:
             yield _about("step_skipped", tool, "was skipped; every recording has it", current=0)
-        elif not _ran(calls[tool]) and all(_ran(_by_tool(r).get(tool, ())) for r in recordings):
+        elif not _ran(calls[tool]) and all(_ran(own.get(tool, ())) for own in recorded()):
             yield _about("step_skipped", tool, "was asked for, but did not run", current=0)
     for first, second in learned.before:
         if min(_gaps(firsts, first, second), default=0) < 0:
@@ -97,8 +88,8 @@ def rule_findings(current: Trajectory, rules: Rules) -> Iterator[Drift]:
     for tool in dict.fromkeys(tool for pattern in rules.never_call for tool in named(pattern)):
         yield breach("step_added", tool, "must never be called", current=len(calls[tool]))
     for first, second in rules.before:
+        earlier = [firsts[other] for other in named(first) if other in firsts]
         for tool in named(second):
-            earlier = [firsts[other] for other in named(first) if other in firsts]
             for track, stage in firsts.get(tool, {}).items():
                 # Stages of different runs cannot be ordered, so there it is enough that both occur.
                 if not any(own.get(track, -1) < stage for own in earlier):
@@ -134,15 +125,15 @@ def _by_tool(trajectory: Trajectory) -> dict[str, list[Action]]:
     return dict(calls)
 
 
-def _firsts(trajectory: Trajectory) -> _Firsts:
-    firsts: _Firsts = defaultdict(dict)
+def _firsts(trajectory: Trajectory) -> Firsts:
+    firsts: Firsts = defaultdict(dict)
     for number, track in enumerate(trajectory.tracks):
         for action in track.actions:
             firsts[track.qualify(action.tool)].setdefault(number, action.stage)
     return dict(firsts)
 
 
-def _gaps(firsts: _Firsts, first: str, second: str) -> list[int]:
+def _gaps(firsts: Firsts, first: str, second: str) -> list[int]:
     """In each track that has both tools, by how many stages the first leads."""
     others = firsts.get(second, {})
     return [

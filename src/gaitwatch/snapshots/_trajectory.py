@@ -1,7 +1,7 @@
 """The path that one piece of work took: a track for its run, and one for each delegated run."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import UNSET, Struct
 from msgspec.structs import replace
@@ -62,25 +62,32 @@ class Trajectory(Struct):
         return replace(self, tracks=tracks)
 
 
-def of_runs(runs: Iterable[Run]) -> list[Trajectory]:
-    """A trajectory for each run whose parent is not among `runs`."""
-    runs = list(runs)
-    ids = {run.id for run in runs}
-    children: dict[str | None, list[Run]] = {}
-    for run in runs:
+class _Reduced(NamedTuple):
+    id: str
+    parent: str | None
+    agent: str | None
+    own: Trajectory
+
+
+def of_runs(runs: Iterable[Run], *, context: bool = True) -> list[Trajectory]:
+    """A trajectory for each run whose parent is not among `runs`.
+
+    Without `context`, results and turns are let go as each run is read.
+    """
+    reduced = [_Reduced(run.id, run.parent, run.agent, _own(run, context)) for run in runs]
+    ids = {run.id for run in reduced}
+    children: dict[str | None, list[_Reduced]] = {}
+    for run in reduced:
         children.setdefault(run.parent if run.parent in ids else None, []).append(run)
     found = []
     for root in children.pop(None, []):
         tracks, waiting = [], [("", root)]
         while waiting:
             name, run = waiting.pop()
-            tracks.append(_track(name, run))
+            tracks.append(Track(name, run.own.tracks[0].actions))
             for child in reversed(children.pop(run.id, [])):
                 waiting.append((f"{name}/{child.agent or 'agent'}".removeprefix("/"), child))
-        turns = root.turns or ()
-        query = next((turn.text for turn in turns if turn.speaker == "human"), None)
-        answer = next((turn.text for turn in reversed(turns) if turn.speaker == "agent"), None)
-        found.append(Trajectory(tracks, root.duration_ms, query, answer, root.id or None))
+        found.append(replace(root.own, tracks=tracks))
     return found
 
 
@@ -102,16 +109,20 @@ def summary(text: str | None) -> str | None:
     return f"{text[:_SUMMARY]}..." if len(text) > _SUMMARY else text or None
 
 
-def _track(name: str, run: Run) -> Track:
+def _own(run: Run, context: bool) -> Trajectory:
     if None in [step.calls for step in run.steps]:
         raise InputError(f"run {run.id} does not show which tools were called, so it has no path.")
-    return Track(name, [_action(c, n) for n, stage in enumerate(stages(run)) for c in stage])
+    actions = [_action(c, n, context) for n, stage in enumerate(stages(run)) for c in stage]
+    turns = (context and run.turns) or ()
+    query = next((turn.text for turn in turns if turn.speaker == "human"), None)
+    answer = next((turn.text for turn in reversed(turns) if turn.speaker == "agent"), None)
+    return Trajectory([Track("", actions)], run.duration_ms, query, answer, run.id or None)
 
 
-def _action(call: Call, stage: int) -> Action:
+def _action(call: Call, stage: int, context: bool) -> Action:
     action = Action(call.tool, stage, call.signature, UNSET, call.shape, call.outcome != "not_run")
     if (content := call.content) is not None:
-        action.arguments, action.result = content.arguments, content.result
+        action.arguments, action.result = content.arguments, content.result if context else None
         if not isinstance(content.arguments, dict):
             text = content.arguments
             return action.with_arguments("".join(text) if isinstance(text, str) else text)

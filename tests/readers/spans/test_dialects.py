@@ -331,3 +331,17 @@ def test_mutated_requests_are_read_or_refused_and_never_crash():
         assert assemble(stored) == assemble(found.spans)
         read += 1
     assert read > 900
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"role": "assistant", "tool_calls": [{"id": "c", "custom": {"name": "sql", "input": "q"}}]},
+        {"type": "custom_tool_call", "call_id": "c", "name": "sql", "input": "q"},
+        {"type": "function_call", "call_id": "c", "name": "sql", "arguments": "q"},
+    ],
+)
+def test_openai_custom_calls_and_response_items_are_requests(message):
+    reply = chat(2, 1, None, {"gen_ai.output.messages": json.dumps([message])})
+    [run] = runs_of([agent(1, None, "a"), reply])
+    assert [call.signature for call in run.calls] == [make_call("sql", "q").signature]

@@ -4,7 +4,7 @@ from typing import Any
 
 from gaitwatch._core.errors import RecordError
 from gaitwatch._core.names import as_name
-from gaitwatch._core.providers import blocks, responses
+from gaitwatch._core.providers import blocks, responses, sharegpt
 from gaitwatch._core.providers.langchain import as_chat_message
 from gaitwatch._core.providers.usage import read_usage
 from gaitwatch._core.run import Step
@@ -40,6 +40,7 @@ def is_message(value: object) -> bool:
     return (
         bool(objects(value.get("parts")))
         or responses.is_item(value.get("type"))
+        or sharegpt.is_message(value)
         or as_chat_message(value) is not None
     )
 
@@ -53,12 +54,14 @@ def add_messages(transcript: Transcript, messages: list[Any]) -> None:
         try:
             # Nearly all messages have one of three plain forms, and reading them is most of the
             # time spent on a transcript. Anything else takes the general path.
-            text = message.get("content") if type(message) is dict else ()
+            text: Any = message.get("content") if type(message) is dict else ()
             role = message.get("role") if text is None or type(text) is str else None
             if transcript.turns is not None:
                 transcript.time = _time_of(message)
             if role == "tool" and _PLAIN_RESULT.issuperset(message):
                 transcript.result(message.get("tool_call_id"), message.get("name"), text)
+            elif role and text and text[0] == "[":
+                add_message(transcript, message)
             elif (
                 role == "assistant" and _PLAIN_REPLY.issuperset(message) and not transcript.replying
             ):
@@ -93,7 +96,7 @@ def add_message(transcript: Transcript, message: object) -> None:
     elif speaker is None:
         if message.get("tool_calls"):
             raise RecordError(f'its role is "{role[:40]}", expected "assistant" for tool calls')
-        transcript.unknown_role = role
+        sharegpt.add_message(transcript, role, message.get("content"))
 
 
 def add_reply(transcript: Transcript, reply: Json) -> Step | None:
@@ -104,6 +107,9 @@ def add_reply(transcript: Transcript, reply: Json) -> Step | None:
             raise RecordError("it is one chunk of a streamed reply, expected the whole reply")
     elif isinstance(candidates := reply.get("candidates"), list):
         provider, message = "google", dig(next(iter(candidates), None), "content")
+    elif first(reply, "promptFeedback", "prompt_feedback") is not None:
+        # Gemini has no candidates for a prompt that it blocks.
+        provider, message = "google", None
     elif isinstance(message := dig(reply, "output", "message"), dict):
         provider = "bedrock"
     elif reply.get("object") == "response" or _are_items(reply.get("output")):
@@ -135,19 +141,22 @@ def _add_without_role(transcript: Transcript, message: Json) -> None:
         add_message(transcript, rewritten)
     elif responses.is_item(message.get("type")):
         responses.add_item(transcript, message)
+    elif isinstance(speaker := message.get("from"), str) and "value" in message:
+        sharegpt.add_message(transcript, speaker, message["value"])
     elif "parts" in message:
         add_message(transcript, {**message, "role": "user"})
     elif add_reply(transcript, message) is None:
         # The Responses API has many items that only keep its books.
         says_something = first(message, "content", "tool_calls", "input", "message")
+        says_something = says_something or dig(message, "data", "content") is not None
         if says_something or not isinstance(message.get("type"), str):
             raise RecordError('it has no "role"')
 
 
 def _content(message: Json) -> object:
     if (content := message.get("content")) is not None:
-        return content
-    parts = message.get("parts")
+        return blocks.opened(content) if type(content) is str and content[:1] == "[" else content
+    parts = embedded(message.get("parts"))
     return [parts] if isinstance(parts, dict) else parts
 
 
@@ -157,7 +166,7 @@ def _add_agent_message(transcript: Transcript, message: Json) -> Step:
     else:
         step = transcript.step()
     content = _content(message)
-    transcript.say(content)
+    transcript.say(content or message.get("refusal"))
     listed = message.get("tool_calls") or message.get("toolCalls")
     if content and type(content) is not str:
         for block in objects(content if isinstance(content, list) else [content]):

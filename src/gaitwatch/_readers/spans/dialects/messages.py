@@ -8,7 +8,7 @@ import msgspec
 from gaitwatch._core.values import NOT_JSON, Json, as_object, embedded, first, objects
 from gaitwatch._readers.spans.dialects.draft import Asked, Draft, shown
 
-_CALL_TYPES = ("tool_call", "tool-call", "tool_use", "function_call")
+_CALL_TYPES = ("tool_call", "tool-call", "tool_use", "function_call", "custom_tool_call")
 _HOSTED_TYPES = ("server_tool_call", "server_tool_use", "mcp_tool_use")
 _TEXT_TYPES = (None, "text", "input_text", "output_text")
 _HUMAN = ("user", "human")
@@ -76,14 +76,15 @@ def read_reply(draft: Draft, messages: object) -> None:
 
 def _requests(message: Json) -> Iterator[Asked]:
     for call in objects(message.get("tool_calls")):
-        function = as_object(call.get("function")) or call
-        yield Asked(call.get("id"), function.get("name"), function.get("arguments"))
-    for part in objects(_parts(message)):
+        function = as_object(first(call, "function", "custom")) or call
+        yield Asked(call.get("id"), function.get("name"), first(function, "arguments", "input"))
+    # In OpenAI's Responses a call is an item beside the messages, and not a part of one.
+    for part in objects([message, *_parts(message)]):
         kind = part.get("type")
         if use := as_object(part.get("toolUse")):
             yield Asked(use.get("toolUseId"), use.get("name"), use.get("input"))
         elif use := as_object(first(part, "function_call", "functionCall")):
-            yield Asked(use.get("id"), use.get("name"), use.get("args", {}))
+            yield Asked(use.get("id"), use.get("name"), use.get("args") or {})
         elif kind in _CALL_TYPES or kind in _HOSTED_TYPES:
             yield Asked(
                 first(part, "call_id", "id", "toolCallId"),
