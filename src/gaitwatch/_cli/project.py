@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from gaitwatch._core.errors import InputError
 from gaitwatch._core.files import read_text
 from gaitwatch._core.severity import SEVERITIES
-from gaitwatch._core.values import as_number, dig
+from gaitwatch._core.values import as_number, as_object, keyword
 from gaitwatch._core.wording import suggestion
 
 FILE, VARIABLE = "gaitwatch.toml", "GAITWATCH_SETTINGS"
@@ -28,7 +28,7 @@ KINDS = {
 # Commands in which a flag of that name means something else.
 _EXCEPT = {"ignore": ("diff", "record", "check"), "tag": ("observe",)}
 _SECRETS = {"token": "GAITWATCH_TOKEN", "webhook": "GAITWATCH_WEBHOOK"}
-_OURS = re.compile(r"tool\W+gaitwatch|^\s*gaitwatch\s*[.=]", re.MULTILINE)
+_OURS = re.compile(r"tool\W+gaitwatch|^\s*gaitwatch\s*[.=]", re.MULTILINE | re.IGNORECASE)
 
 
 class Project(NamedTuple):
@@ -83,32 +83,40 @@ def _section(path: Path) -> object:
 
     try:
         document = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: this is not TOML: {error}.") from None
-    section = dig(document, "tool", "gaitwatch")
+    section = _part(_part(document, "tool"), "gaitwatch")
     if is_shared:
         return section
-    rest = {key: value for key, value in document.items() if key not in ("tool", "gaitwatch")}
-    headed = document.get("gaitwatch", section)
+    rest = {
+        key: value for key, value in document.items() if keyword(key) not in ("tool", "gaitwatch")
+    }
+    headed = _part(document, "gaitwatch", section)
     return rest | headed if isinstance(headed, dict) else document
+
+
+def _part(table: object, name: str, default: object = None) -> object:
+    return next((part for key, part in as_object(table).items() if keyword(key) == name), default)
 
 
 def _checked(path: Path, section: object) -> dict[str, Any]:
     if not isinstance(section, dict):
         raise InputError(f"{path}: the settings must be a table, as in [tool.gaitwatch].")
-    values = {}
+    values: dict[str, Any] = {}
     for key, value in section.items():
         name = key.strip().lower().replace("_", "-")
         if name in _SECRETS:
             raise InputError(f"{path}: {key} is a secret. Set ${_SECRETS[name]} instead.")
         if name not in KINDS:
             raise InputError(f'{path}: "{key:.40}" is no setting. {suggestion(name, KINDS)}')
+        if name in values:
+            raise InputError(f"{path}: {name} is set twice. Keep one.")
         if value != "":
             try:
                 values[name] = _value(KINDS[name], value, path.parent)
             except ValueError as expected:
                 raise InputError(f"{path}: {key} is {value!r:.60}, expected {expected}.") from None
-    if isinstance(baseline := values.get("baseline"), str) and (path.parent / baseline).exists():
+    if (baseline := values.get("baseline")) and os.path.exists(path.parent / baseline):  # noqa: PTH110
         values["baseline"] = str(path.parent / baseline)
     return values
 
@@ -132,9 +140,12 @@ def _value(kind: str, value: object, folder: Path) -> object:
         return number if kind == "number" else int(number)
     if not isinstance(value, str):
         raise ValueError("text in quotes")
-    if kind == "severity" and value.strip().lower() not in SEVERITIES:
+    if re.search(r"[\x00-\x1f]", value):
+        raise ValueError("no control character; in a path, write / for a backslash")
+    if kind == "severity" and (value := keyword(value)) not in SEVERITIES:
         raise ValueError(f"one of {', '.join(SEVERITIES)}")
-    return str(folder / Path(value).expanduser()) if kind == "path" else value.strip()
+    # Unlike Path's, this leaves the name of an unknown user as it is.
+    return str(folder / os.path.expanduser(value)) if kind == "path" else value.strip()  # noqa: PTH111
 
 
 def _is_word(value: object) -> bool:

@@ -10,6 +10,9 @@ import yaml
 from gaitwatch._core.errors import InputError
 from gaitwatch._core.files import read_text
 
+# PyYAML lets Python's own errors through for an odd escape, number or tag.
+NOT_YAML = (yaml.YAMLError, ValueError, LookupError, OverflowError, RecursionError)
+
 
 class _RepeatedKeyError(Exception):
     """Both parsers would keep the last value, and drop the first without a word."""
@@ -18,14 +21,21 @@ class _RepeatedKeyError(Exception):
         self.key, self.line = key, line
 
 
+def repeated_key(node: yaml.Node) -> yaml.ScalarNode | None:
+    seen = set()
+    for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
+        if isinstance(key, yaml.ScalarNode):
+            if key.value in seen:
+                return key
+            seen.add(key.value)
+    return None
+
+
 class _Loader(yaml.BaseLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        mapping, seen = super().construct_mapping(node, deep), set()
-        for key, _ in node.value:
-            if key.value in seen:
-                raise _RepeatedKeyError(key.value, key.start_mark.line + 1)
-            seen.add(key.value)
-        return mapping
+        if key := repeated_key(node):
+            raise _RepeatedKeyError(key.value, key.start_mark.line + 1)
+        return super().construct_mapping(node, deep)
 
 
 def read_document(path: Path) -> object:
@@ -41,7 +51,7 @@ def read_document(path: Path) -> object:
         raise InputError(
             f'{place}: the key "{error.key!s:.40}" is there twice. Keep one.'
         ) from None
-    except (yaml.YAMLError, RecursionError) as error:
+    except NOT_YAML as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}, line {mark.line + 1}" if mark else path
         raise InputError(

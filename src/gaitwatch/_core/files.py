@@ -1,6 +1,7 @@
 """Reading and writing the small text files that people keep in git."""
 
 import codecs
+import json
 import os
 from pathlib import Path
 
@@ -13,11 +14,11 @@ def read_text(path: Path) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    encoding = json.detect_encoding(data)
     try:
-        text = data.decode("utf-16" if is_wide else "utf-8-sig")
+        text = data.decode(encoding, "strict" if encoding.startswith("utf-8") else "replace")
     except UnicodeDecodeError:
-        text = data.decode("cp1252", "replace")
+        text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -31,6 +31,8 @@ def as_name(value: object) -> str | None:
     """The name of a tool, agent or model: any short string. A longer one is cut."""
     if not isinstance(value, str) or not (name := value.strip()):
         return None
+    if not name.isascii():
+        name = normalize("NFC", name)
     if len(name) > MAX_NAME:
         name = f"{name[:40]}…{digest(name, length=8)}"
     return name if name.isprintable() else name.encode(errors="backslashreplace").decode()
@@ -56,7 +58,7 @@ def case_of(request: str) -> str:
 
 def _scalar(value: object) -> str | None:
     if isinstance(value, str):
-        return value.strip()
+        return (value if value.isascii() else normalize("NFC", value)).strip()
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):

@@ -10,11 +10,13 @@ from typing import Annotated, Any, Literal, NamedTuple, cast
 
 from msgspec import Meta, Struct, field
 
+from gaitwatch._core.values import MAX_COUNT
+
 FORMAT_VERSION = 1
 
 Outcome = Literal["ok", "error", "not_run", "unknown"]
 Status = Literal["ok", "error", "cancelled", "unknown"]
-Count = Annotated[int, Meta(ge=0, le=2**53)]
+Count = Annotated[int, Meta(ge=0, le=MAX_COUNT)]
 Amount = Annotated[float, Meta(ge=0, le=1e18)]
 
 
@@ -143,6 +145,12 @@ def stages(run: Run) -> list[list[Call]]:
 
 def fill_totals(run: Run) -> None:
     """Add up the steps' tokens where the run has no total of its own."""
+    for step in run.steps:
+        # These can be sums themselves, and one that is out of range could not be read back.
+        if (step.input_tokens or 0) > MAX_COUNT:
+            step.input_tokens = None
+        if (step.output_tokens or 0) > MAX_COUNT:
+            step.output_tokens = None
     steps = [step for step in run.steps if not step.inferred]
     if run.input_tokens is None:
         run.input_tokens = _total(step.input_tokens for step in steps)
@@ -159,7 +167,7 @@ def _total(counts: Iterable[int | None]) -> int | None:
         if count is None:
             return None
         total = (total or 0) + count
-    return total
+    return None if total and total > MAX_COUNT else total
 
 
 def field_value(run: Run, name: str) -> str | None:

@@ -1,8 +1,9 @@
 """Selectors, such as `prompt_version=7,14d..7d`: which of a store's runs are meant."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
+from unicodedata import normalize
 
 from gaitwatch._core.errors import InputError
 from gaitwatch._core.times import parse_time
@@ -10,7 +11,7 @@ from gaitwatch._core.times import parse_time
 PREFIX = "store:"
 
 _AGE = re.compile(r"(\d+(?:\.\d+)?)\s*([smhdw])", re.IGNORECASE)
-_DAY = re.compile(r"\d{4}-\d\d?-\d\d?")
+_DAY = re.compile(r"\d{4}[/.-]\d\d?[/.-]\d\d?|\d{8}")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _LOOKS_LIKE = re.compile(
     r"[\w.-]+\s*=.*|(?:now|\d[\w:+. -]*)?\.\.\s*(?:now|\d[\w:+. -]*)?|\d+\s*[smhdw]|[\d-]{8,10}",
@@ -51,13 +52,13 @@ def looks_like_selector(text: str) -> bool:
 def parse_selector(text: str, now: datetime) -> Selector:
     values: dict[str, list[str]] = {}
     selector = Selector()
-    for term in map(str.strip, text.removeprefix(PREFIX).split(",")):
+    for term in map(str.strip, normalize("NFC", text).removeprefix(PREFIX).split(",")):
         name, equals, value = map(str.strip, term.partition("="))
         if equals and name and value:
             values.setdefault(name, []).append(value)
         elif equals:
             raise InputError(f'"{term}" needs a name and a value, as in prompt_version=7.')
-        elif term not in ("", "all"):
+        elif term.lower() not in ("", "all"):
             selector = selector.within(*_window(term, now))
     if selector.since and selector.until and selector.since >= selector.until:
         raise InputError(f'"{text}" ends before it starts. The earlier time is first: 14d..7d.')
@@ -85,6 +86,6 @@ def _window(term: str, now: datetime) -> tuple[datetime | None, datetime | None]
     start, dots, end = map(str.strip, term.partition(".."))
     since = parse_moment(start, now) if start else None
     if not dots and since and _DAY.fullmatch(start):
-        return since, since + timedelta(days=1)
+        return since, since + timedelta(days=1) if since.date() < date.max else None
     # An age counts back from the clock, so such a window also ends there.
     return since, parse_moment(end, now) if end else now if is_age(start) else None

@@ -9,6 +9,8 @@ import msgspec
 Json = dict[str, Any]
 # What decoding raises. In older versions of msgspec its own error is no ValueError.
 NOT_JSON = (ValueError, msgspec.DecodeError, RecursionError)
+# The largest count that every reader of JSON holds exactly.
+MAX_COUNT = 2**53
 
 _KINDS: dict[type, str] = {
     str: "a string",
@@ -54,10 +56,15 @@ def embedded(value: object) -> Any:
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         for decode in (msgspec.json.decode, json.loads):
             try:
-                return decode(value)
+                return decode(str(value))  # msgspec refuses a subclass of str.
             except NOT_JSON:
                 continue
     return value
+
+
+def keyword(value: object) -> str:
+    """A role, type or status, in which letter case and padding mean nothing."""
+    return value.strip().lower() if isinstance(value, str) else ""
 
 
 def is_set(flag: object) -> bool:
@@ -80,7 +87,7 @@ def as_number(value: object) -> float | None:
 def as_amount(value: object) -> float | None:
     """A number that is not negative. Some sources write -1 for unknown."""
     number = as_number(value)
-    return number if number is not None and 0 <= number <= 2**53 else None
+    return number if number is not None and 0 <= number <= MAX_COUNT else None
 
 
 def as_count(value: object) -> int | None:

@@ -1,5 +1,6 @@
 """A baseline as YAML. The top of the file is the user's; gaitwatch rewrites only what follows."""
 
+import json
 import re
 from itertools import groupby
 from pathlib import Path
@@ -9,8 +10,10 @@ import msgspec
 import yaml
 from msgspec import UNSET, Struct, field
 
+from gaitwatch._core.documents import NOT_YAML, repeated_key
 from gaitwatch._core.errors import InputError
 from gaitwatch._core.files import read_text
+from gaitwatch._core.values import as_number, keyword
 from gaitwatch.snapshots._baseline import Baseline
 from gaitwatch.snapshots._diff import fingerprint
 from gaitwatch.snapshots._learning import Learned
@@ -82,7 +85,16 @@ class _Dumper(yaml.SafeDumper):
 
 
 class _Loader(yaml.SafeLoader):
-    """A date stays the text that it is in JSON."""
+    """A date or a key stays the text that it is in JSON."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        if twice := repeated_key(node):
+            problem = f'the key "{twice.value:.40}" is there twice; keep one'
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=twice.start_mark)
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
+            if key.tag != "tag:yaml.org,2002:merge":
+                key.tag = self.DEFAULT_SCALAR_TAG
+        return super().construct_mapping(node, deep)
 
 
 _Dumper.add_representer(str, _Dumper.represent_str)
@@ -141,7 +153,8 @@ def _dump(value: object, flow: bool | None) -> str:
 def _parse(path: Path, text: str) -> _Document:
     try:
         data = yaml.load(text, _Loader)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        json.dumps(data)  # Refuses what no call's arguments can hold: bytes, sets and cycles.
+    except (*NOT_YAML, TypeError) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
         place = f"{path}, line {mark.line + 1}" if mark else path
         if conflict := re.search(r"^<{7} ", text, re.MULTILINE):
@@ -153,8 +166,9 @@ def _parse(path: Path, text: str) -> _Document:
     version = data.get("gaitwatch_snapshot") if isinstance(data, dict) else None
     if version is None:
         raise InputError(f'{path}: not a baseline, as it has no "gaitwatch_snapshot" version.')
-    if str(version) != str(VERSION):
-        raise InputError(f"{path}: its format version is {version}. Upgrade gaitwatch to use it.")
+    if (number := as_number(version)) != VERSION:
+        advice = "Upgrade gaitwatch to use it" if (number or 0) > VERSION else f"Write {VERSION}"
+        raise InputError(f"{path}: its format version is {version!s:.20}. {advice}.")
     if isinstance(rules := data.get("rules"), dict):
         data["rules"] = _tidy(rules)
     try:
@@ -167,10 +181,12 @@ def _parse(path: Path, text: str) -> _Document:
 
 def _tidy(rules: dict[str, Any]) -> dict[str, Any]:
     """Allows a rule left empty, one name without brackets, and one pair without its list."""
-    tidy = {name: value for name, value in rules.items() if value is not None}
+    tidy = {name: value for name, value in rules.items() if value not in (None, "")}
     for name in ("must_call", "never_call", "ignore", "tighten"):
         if isinstance(tidy.get(name), str):
-            tidy[name] = [part.strip() for part in tidy[name].split(",")]
+            tidy[name] = [part.strip() for part in tidy[name].split(",") if part.strip()]
+    if isinstance(kinds := tidy.get("tighten"), list):
+        tidy["tighten"] = [keyword(kind) or kind for kind in kinds]
     if isinstance(pair := tidy.get("before"), list) and pair and isinstance(pair[0], str):
         tidy["before"] = [pair]
     if isinstance(tidy.get("at_most"), int):

@@ -4,7 +4,7 @@ import re
 
 from gaitwatch._core.run import Outcome
 from gaitwatch._core.transcript import Transcript
-from gaitwatch._core.values import Json, as_object, dig, first, is_set
+from gaitwatch._core.values import Json, as_object, dig, embedded, first, is_set, keyword
 
 # The provider runs these itself, so they are never among a message's `tool_calls`.
 HOSTED_CALLS = ("server_tool_use", "server_tool_call", "mcp_tool_use")
@@ -12,15 +12,34 @@ _CALLS = frozenset({"tool_use", "tool_call", "tool-call", "function_call", *HOST
 _RESULTS = ("tool_result", "tool-result", "tool_call_response")
 CALL_IDS = ("tool_call_id", "tool_use_id", "toolUseId", "toolCallId", "call_id")
 _IDS = (*CALL_IDS, "id")
+_CALL_KEYS = ("functionCall", "function_call", "toolUse")
+_RESULT_KEYS = ("functionResponse", "function_response", "toolResult")
 _ERROR_TYPE = re.compile(r"error(?:-text|-json)?|\w+_result_error")
+
+
+def opened(text: str) -> object:
+    """The blocks that a database's column holds as JSON text. Other text stays as it is."""
+    blocks = embedded(text)
+    if not isinstance(blocks, list) or not all(isinstance(block, dict) for block in blocks):
+        return text
+    is_plain = blocks and all(
+        block.keys() <= {"type", "text"} and block.get("type") == "text" for block in blocks
+    )
+    return blocks if is_plain or any(map(_is_of_a_tool, blocks)) else text
+
+
+def _is_of_a_tool(block: Json) -> bool:
+    kind = keyword(block.get("type"))
+    if kind in _CALLS or kind.endswith(_RESULTS):
+        return first(block, *_IDS) is not None
+    return isinstance(first(block, *_CALL_KEYS, *_RESULT_KEYS), dict)
 
 
 def add_request(transcript: Transcript, block: Json) -> bool:
     """Add the call in `block`, if it holds one."""
-    kind = block.get("type")
-    if isinstance(kind, str) and kind in _CALLS:
+    if keyword(block.get("type")) in _CALLS:
         call = block
-    elif not (call := as_object(first(block, "functionCall", "function_call", "toolUse"))):
+    elif not (call := as_object(first(block, *_CALL_KEYS))):
         return False
     # Gemini leaves `args` out of a call that has none.
     arguments = first(call, "input", "args", "arguments")
@@ -32,12 +51,9 @@ def add_request(transcript: Transcript, block: Json) -> bool:
 
 def add_result(transcript: Transcript, block: Json) -> bool:
     """Settle a call with the result in `block`, if it holds one."""
-    kind = block.get("type")
-    if isinstance(kind, str) and kind.endswith(_RESULTS):
+    if keyword(block.get("type")).endswith(_RESULTS):
         result = block
-    elif not (
-        result := as_object(first(block, "functionResponse", "function_response", "toolResult"))
-    ):
+    elif not (result := as_object(first(block, *_RESULT_KEYS))):
         return False
     body = first(result, "content", "response", "output", "result")
     outcome = stated_outcome(result)
@@ -50,6 +66,6 @@ def add_result(transcript: Transcript, block: Json) -> bool:
 def stated_outcome(result: Json) -> Outcome | None:
     """What a result says of itself. "success" is only LangChain's default, and proves nothing."""
     flag = first(result, "is_error", "isError", "error")
-    if (flag and is_set(flag)) or result.get("status") in ("error", "failed"):
+    if (flag and is_set(flag)) or keyword(result.get("status")) in ("error", "failed"):
         return "error"
     return "ok" if flag is False else None

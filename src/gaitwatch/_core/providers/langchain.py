@@ -1,6 +1,6 @@
 """LangChain's three ways of saving a message, rewritten as a plain chat message."""
 
-from gaitwatch._core.values import Json, as_object, dig, first, objects
+from gaitwatch._core.values import Json, as_object, dig, embedded, first, objects
 
 _ROLES = {
     "human": "user",
@@ -17,13 +17,13 @@ def as_chat_message(message: Json) -> Json | None:
     if kind == "constructor" and isinstance(path := message.get("id"), list) and path:
         kind, body = path[-1], as_object(message.get("kwargs"))
     else:
-        body = as_object(message.get("data")) or message
-    kind = str(kind).removesuffix("Chunk").removesuffix("Message").lower()
+        body = as_object(embedded(message.get("data"))) or message
+    kind = str(kind).strip().removesuffix("Chunk").removesuffix("Message").lower()
     role = body.get("role") if kind == "chat" else _ROLES.get(kind)
     if role is None or not ("content" in body or "tool_calls" in body):
         return None
     metadata = as_object(body.get("response_metadata"))
-    calls = objects(body.get("tool_calls")) + objects(body.get("invalid_tool_calls"))
+    calls = objects(embedded(body.get("tool_calls"))) + objects(body.get("invalid_tool_calls"))
     return {
         **body,
         "role": role,

@@ -3,7 +3,7 @@
 from gaitwatch._core.providers.blocks import stated_outcome
 from gaitwatch._core.run import Outcome
 from gaitwatch._core.transcript import Transcript
-from gaitwatch._core.values import Json, first
+from gaitwatch._core.values import Json, first, keyword
 
 # The provider runs its own tools, and reports how they ended on the call itself.
 _HOSTED = frozenset(
@@ -19,9 +19,8 @@ _HOSTED_OUTCOMES: dict[str, Outcome] = {"": "ok", "completed": "ok", "failed": "
 
 
 def is_item(kind: object) -> bool:
-    return isinstance(kind, str) and (
-        kind == "reasoning" or kind.endswith(("_call", "_call_output", "_search_output"))
-    )
+    kind = keyword(kind)
+    return kind == "reasoning" or kind.endswith(("_call", "_call_output", "_search_output"))
 
 
 def continue_reply(transcript: Transcript) -> None:
@@ -34,7 +33,7 @@ def continue_reply(transcript: Transcript) -> None:
 
 
 def add_item(transcript: Transcript, item: Json) -> None:
-    kind = item["type"]
+    kind = keyword(item["type"])
     call_id = first(item, "call_id", "id")
     if kind.endswith("_output"):
         transcript.result(call_id, item.get("name"), item.get("output"), stated_outcome(item))
@@ -50,5 +49,5 @@ def add_item(transcript: Transcript, item: Json) -> None:
     )
     call = transcript.request(call_id, name, arguments)
     if kind in _HOSTED:
-        status = str(item.get("status") or "")
+        status = keyword(item.get("status"))
         call.outcome = stated_outcome(item) or _HOSTED_OUTCOMES.get(status, "unknown")

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gaitwatch._core.values import Json, as_count, dig, first
+from gaitwatch._core.values import MAX_COUNT, Json, as_count, dig, first
 
 
 class Usage(NamedTuple):
@@ -14,11 +14,13 @@ class Usage(NamedTuple):
 def read_usage(usage: Json) -> Usage:
     if "promptTokenCount" in usage or "prompt_token_count" in usage:
         return _gemini(usage)
-    output = as_count(first(usage, "output_tokens", "completion_tokens", "outputTokens"))
+    output = as_count(
+        first(usage, "output_tokens", "completion_tokens", "outputTokens", "completionTokens")
+    )
     read = as_count(first(usage, "cache_read_input_tokens", "cacheReadInputTokens"))
     # Anthropic and Bedrock count cached tokens beside the input. Gateways that answer with
     # `prompt_tokens` pass those fields on, but have added them in already.
-    if (prompt := as_count(usage.get("prompt_tokens"))) is None:
+    if (prompt := as_count(first(usage, "prompt_tokens", "promptTokens"))) is None:
         written = as_count(first(usage, "cache_creation_input_tokens", "cacheWriteInputTokens"))
         prompt = _sum(as_count(first(usage, "input_tokens", "inputTokens")), read, written)
     if read is None:
@@ -47,4 +49,5 @@ def _gemini(usage: Json) -> Usage:
 
 
 def _sum(main: int | None, *extras: int | None) -> int | None:
-    return None if main is None else main + sum(extra or 0 for extra in extras)
+    total = None if main is None else main + sum(extra or 0 for extra in extras)
+    return None if total and total > MAX_COUNT else total

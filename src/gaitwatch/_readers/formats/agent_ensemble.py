@@ -114,7 +114,7 @@ def _add_step(work: Work, interaction: Json) -> None:
     for number, entry in enumerate(objects(interaction.get("toolCalls"))):
         arguments = first(entry, "arguments", "parsedInput")
         call = work.transcript.request(number, entry.get("toolName"), arguments)
-        outcome = _OUTCOMES.get(str(entry.get("outcome")), "unknown")
+        outcome = _OUTCOMES.get(str(entry.get("outcome")).upper(), "unknown")
         work.transcript.result(number, None, entry.get("result"), outcome)
         call.duration_ms = _milliseconds(entry.get("duration"))
     if not step.calls and interaction.get("responseType") == "TOOL_CALLS":

@@ -149,7 +149,7 @@ def _add_totals(run: Run, steps: list[Json], final: Json) -> None:
     costs = [as_amount(dig(step, "metrics", "cost_usd")) for step in replies]
     known = [cost for cost in costs if cost is not None]
     is_known = known and len(known) == len(costs)
-    run.cost_usd = round(sum(known), 12) if is_known else as_amount(final.get("total_cost_usd"))
+    run.cost_usd = as_amount(round(sum(known), 12) if is_known else final.get("total_cost_usd"))
     for name, key in zip(("input_tokens", "cached_tokens", "output_tokens"), _TOKENS, strict=True):
         if any(getattr(step, name) is None for step in run.steps if not step.inferred):
             setattr(run, name, as_count(final.get(f"total_{key}")))

@@ -24,6 +24,7 @@ _LISTS = (
     "contents",
     "traj",
     "conversation",
+    "conversations",
     "trajectory",
     "transcript",
     "history",

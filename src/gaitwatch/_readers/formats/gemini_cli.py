@@ -10,7 +10,7 @@ from gaitwatch._core.run import Call, Outcome, Run, Step
 from gaitwatch._core.signature import make_call
 from gaitwatch._core.times import parse_time
 from gaitwatch._core.transcript import result_text, text_of
-from gaitwatch._core.values import Json, as_count, as_object, dig, first, kind_of, objects
+from gaitwatch._core.values import Json, as_count, as_object, dig, first, keyword, kind_of, objects
 from gaitwatch._readers.format import Format, Options, Place
 from gaitwatch._readers.lineage import Delegation, Lineage
 from gaitwatch._readers.notices import Notices
@@ -62,13 +62,13 @@ class GeminiCli(Format):
     def add(self, record: Json, place: Place) -> tuple[()]:
         if self._gaps.before(place) and self._work is not None:
             self._lost_prompt = self._work.is_answered
-        if "sessionId" in record and "type" not in record:
+        if record.get("sessionId") is not None and record.get("type") is None:
             if record["sessionId"] != self._header.get("sessionId"):
                 self._begin(record)
             if not isinstance(messages := record.get("messages", []), list):
                 raise RecordError(f'"messages" is {kind_of(messages)}, expected a list')
             self._add_all(messages, place)
-        elif "$set" in record:
+        elif record.get("$set") is not None:
             # After a compression these are a summary, and history that is told again.
             listed = objects(dig(record, "$set", "messages"))
             self._add_all([m for m in listed if m.get("tokens") or self._work is None], place)
@@ -168,7 +168,7 @@ class GeminiCli(Format):
         call = make_call(tool, entry.get("args"), content=self.options.content)
         response = next(iter(_responses(entry.get("result"))), {})
         text = result_text(first(response, "error", "output") or response or entry.get("result"))
-        call.outcome = _OUTCOMES.get(str(entry.get("status")), "unknown")
+        call.outcome = _OUTCOMES.get(keyword(entry.get("status")), "unknown")
         if call.outcome == "error" and _DENIED.search(text[:200]):
             call.outcome = "not_run"
         elif (

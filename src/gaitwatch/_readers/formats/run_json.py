@@ -7,14 +7,16 @@ import msgspec
 
 from gaitwatch._core.errors import RecordError
 from gaitwatch._core.names import as_key, as_name
-from gaitwatch._core.run import FORMAT_VERSION, Run, fill_totals
-from gaitwatch._core.values import NOT_JSON, Json, as_count
+from gaitwatch._core.run import FORMAT_VERSION, Call, Gate, Run, Step, fill_totals
+from gaitwatch._core.values import NOT_JSON, Json, as_count, keyword
 from gaitwatch._readers.format import Format, Place
 from gaitwatch._readers.metadata import apply_fields, mapped_fields
 
 # These are read as any record's are, so that the rules on free text hold for them too.
 _DESCRIPTIVE = ("agent", "task", "case", "session", "labels", "scores")
 _APART = frozenset({*_DESCRIPTIVE, "gaitwatch", "id", "parent", "started_at"})
+_FIELDS = frozenset(name for kind in (Run, Step, Call, Gate) for name in kind.__struct_fields__)
+_SPELT = {name.replace("_", ""): name for name in _FIELDS}
 
 
 class RunJson(Format):
@@ -27,6 +29,7 @@ class RunJson(Format):
         if (version := as_count(record["gaitwatch"])) != FORMAT_VERSION:
             advice = "upgrade gaitwatch to read it" if version else f"expected {FORMAT_VERSION}"
             raise RecordError(f"its format version is {record['gaitwatch']!r:.20}; {advice}")
+        record = _respelt(record)
         run = _convert({key: value for key, value in record.items() if key not in _APART})
         _clean_names(run)
         found = {name: record.get(name) for name in _DESCRIPTIVE}
@@ -39,7 +42,24 @@ class RunJson(Format):
         yield run, place
 
 
+def _respelt(record: Json) -> Json:
+    """With `durationMs` or `Status` under the field's own name, at every level."""
+    if not _FIELDS.issuperset(record):
+        record = {_SPELT.get(_bare(key), key): value for key, value in record.items()} | record
+    for name in ("steps", "calls", "gates"):
+        if type(items := record.get(name)) is list:
+            spelt = [_respelt(item) if type(item) is dict else item for item in items]
+            record = record | {name: spelt}
+    return record
+
+
+def _bare(key: str) -> str:
+    return keyword(key).replace("_", "").replace("-", "")
+
+
 def _clean_names(run: Run) -> None:
+    for gate in run.gates or ():
+        gate.kind, gate.outcome = keyword(gate.kind), keyword(gate.outcome) or "unknown"
     for step in run.steps:
         step.model, step.provider = as_name(step.model), as_name(step.provider)
         for call in step.calls or ():

@@ -8,7 +8,7 @@ from gaitwatch._core.errors import RecordError
 from gaitwatch._core.providers.messages import add_messages
 from gaitwatch._core.run import Run, Status
 from gaitwatch._core.transcript import Transcript
-from gaitwatch._core.values import Json, as_amount, as_object, dig, kind_of, objects
+from gaitwatch._core.values import Json, as_amount, as_object, dig, keyword, kind_of, objects
 from gaitwatch._readers.format import Format, Place
 from gaitwatch._readers.metadata import describe
 
@@ -46,7 +46,7 @@ class TauBench(Format):
     def add(self, record: Json, place: Place) -> Iterator[tuple[Run, Place]]:
         messages = _message_list(record, "traj")
         for message in messages:
-            if isinstance(message, dict) and message.get("role") == "tool":
+            if keyword(dig(message, "role")) == "tool":
                 message["is_error"] = str(message.get("content")).startswith("Error")
         transcript = Transcript(content=self.options.content)
         add_messages(transcript, messages)
@@ -77,12 +77,13 @@ class Tau2(Format):
             for message in _message_list(simulation, "messages")
             for part in objects(dig(message, "tool_messages")) or [message]
             # In some domains the simulated user has tools of its own.
-            if dig(part, "requestor") != "user"
-            and not (dig(part, "role") == "user" and dig(part, "tool_calls"))
+            if keyword(dig(part, "requestor")) != "user"
+            and not (keyword(dig(part, "role")) == "user" and dig(part, "tool_calls"))
         ]
         transcript = Transcript(content=self.options.content)
         add_messages(transcript, messages)
-        if messages and messages[0].get("role") == "assistant" and not messages[0].get("usage"):
+        opening = as_object(messages[0]) if messages else {}
+        if keyword(opening.get("role")) == "assistant" and not opening.get("usage"):
             # The opening greeting is canned, and must not make the run's totals unknown.
             for name in ("input_tokens", "cached_tokens", "output_tokens"):
                 if getattr(transcript.steps[-1], name) is not None:
@@ -95,7 +96,7 @@ class Tau2(Format):
             place,
             task=dig(info, "environment_info", "domain_name"),
             model=dig(info, "agent_info", "llm"),
-            status=_ENDINGS.get(str(simulation.get("termination_reason"))),
+            status=_ENDINGS.get(keyword(simulation.get("termination_reason"))),
             duration_ms=None if seconds is None else round(seconds * 1000, 3),
             cost_usd=simulation.get("agent_cost"),
             scores={"reward": dig(simulation, "reward_info", "reward")},

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from gaitwatch._core.run import Run, Step, Turn, fill_totals
+from gaitwatch._core.values import as_amount
 from gaitwatch._readers.spans.advice import advise
 from gaitwatch._readers.spans.siblings import link_siblings
 from gaitwatch._readers.spans.span import Span, duration_ms, moment
@@ -102,7 +103,7 @@ def _measure(run: Run, group: Group, path: Path, *, delegates: bool) -> None:
             run.status = "error"
     costs = [span.cost_usd for span in path.models if span.cost_usd is not None]
     if costs and len(costs) == len(path.models):
-        run.cost_usd = round(sum(costs), 12)
+        run.cost_usd = as_amount(round(sum(costs), 12))
     if not models and head is not None:
         if not run.steps and not run.gates and not delegates:
             # No steps would read as an agent that never called its model.

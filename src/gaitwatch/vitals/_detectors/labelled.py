@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -15,6 +16,8 @@ VITALS = ("gratitude", "frustration", "revision", "giving_up", "closing", "recur
 _YES = ("1", "1.0", "true", "yes", "y")
 _NO = ("0", "0.0", "false", "no", "n")
 _BLANK = ("", "none", "null", "nan", "n/a", "na")
+_GAP = re.compile(r"[\s,\[\]\ufeff]*")
+_EXCEL_HINT = re.compile(r"\Asep=.$", re.IGNORECASE | re.MULTILINE)
 _EXAMPLE = '{"text": "thanks, that fixed it", "gratitude": 1, "frustration": 0}'
 
 
@@ -30,8 +33,11 @@ class Labelled(NamedTuple):
 
 def read_labelled(path: Path) -> list[Labelled]:
     text = read_text(path)
-    is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or text.lstrip()[:1] == "{"
-    rows = _objects(path, text) if is_json else _rows(path, text)
+    is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or text.lstrip()[:1] in (
+        "{",
+        "[",
+    )
+    rows = _objects(path, text) if is_json else _rows(path, _EXCEL_HINT.sub("", text))
     found = [_labelled(path, line, row) for line, row in rows]
     if not found:
         raise InputError(f"{path} has no messages.\nEach line should be like {_EXAMPLE}.")
@@ -41,12 +47,12 @@ def read_labelled(path: Path) -> list[Labelled]:
 
 
 def _objects(path: Path, text: str) -> Iterator[tuple[int, Mapping[str, object]]]:
-    # Not splitlines, which also splits at separators that JSON allows inside a string.
-    for number, line in enumerate(text.split("\n"), 1):
-        if not line.strip():
-            continue
+    """One a line, indented, or in a list."""
+    number, start, end = 1, 0, 0
+    while (gap := _GAP.match(text, end)) and gap.end() < len(text):
+        number, start = number + text.count("\n", start, gap.end()), gap.end()
         try:
-            row = json.loads(line)
+            row, end = json.JSONDecoder().raw_decode(text, start)
         except (ValueError, RecursionError):
             row = None
         if not isinstance(row, dict):

@@ -9,9 +9,19 @@ from gaitwatch._core.providers.blocks import stated_outcome
 from gaitwatch._core.signature import make_call
 from gaitwatch._core.times import parse_time
 from gaitwatch._core.transcript import result_text
-from gaitwatch._core.values import NOT_JSON, Json, as_amount, as_object, dig, embedded, first
+from gaitwatch._core.values import (
+    NOT_JSON,
+    Json,
+    as_amount,
+    as_object,
+    dig,
+    embedded,
+    first,
+    keyword,
+)
 from gaitwatch._readers import records
 from gaitwatch._readers.formats.langfuse.generation import question_in, reply_in, usage_of
+from gaitwatch._readers.spans.dialects.draft import numbered
 from gaitwatch._readers.spans.span import Kind, Span
 
 _KINDS: dict[str, Kind] = {
@@ -53,7 +63,7 @@ def to_span(observation: Json, trace: str, *, content: bool) -> Span:
         kind=_kind(observation, attributes),
         start=_nanoseconds(observation.get("startTime")),
         end=_nanoseconds(observation.get("endTime")),
-        status="error" if observation.get("level") == "ERROR" else "ok",
+        status="error" if keyword(observation.get("level")) == "error" else "ok",
         session=as_key(observation.get("sessionId") or metadata.get("thread_id")),
         owner=as_name(metadata.get("lc_agent_name")),
     )
@@ -61,7 +71,7 @@ def to_span(observation: Json, trace: str, *, content: bool) -> Span:
         span.status = "unknown"
     name = _NAME_PREFIXES.sub("", as_name(observation.get("name")) or "")
     if span.kind == "model":
-        _describe_model(span, observation, content=content)
+        _describe_model(span, observation, attributes, content=content)
         provider = first(attributes, "gen_ai.provider.name", "llm.provider", "llm.system")
         span.provider = as_label(provider or metadata.get("ls_provider"))
     elif span.kind in ("agent", "guardrail"):
@@ -94,7 +104,7 @@ def _kind(observation: Json, attributes: Json) -> Kind:
     return kind or "part"
 
 
-def _describe_model(span: Span, observation: Json, *, content: bool) -> None:
+def _describe_model(span: Span, observation: Json, attributes: Json, *, content: bool) -> None:
     span.model = as_name(first(observation, "model", "providedModelName"))
     usage = opened(observation.get("usageDetails")) or observation.get("usage") or observation
     counts = as_object(usage)
@@ -109,12 +119,21 @@ def _describe_model(span: Span, observation: Json, *, content: bool) -> None:
     output = opened(observation.get("output"))
     span.requests, said = reply_in(output, content=content)
     span.reply_id = as_key(dig(output, "id"))
-    if asked := question_in(opened(observation.get("input"))):
+    if asked := question_in(opened(observation.get("input"))) or question_in(_sent(attributes)):
         span.opening = case_of(asked)
     if version := as_label(observation.get("promptVersion")):
         span.labels["prompt_version"] = version
     if content:
         span.asked, span.said = asked, said
+
+
+def _sent(attributes: Json) -> list[Json]:
+    """OpenInference's copy of the request, for an input that only shows Python objects."""
+    return [
+        {"role": message.get("message.role"), "content": message.get("message.content")}
+        for message in numbered(attributes, "llm.input_messages.")
+        if "message.tool_call_id" not in message
+    ]
 
 
 def _describe_call(span: Span, observation: Json, tool: str, *, content: bool) -> None:
