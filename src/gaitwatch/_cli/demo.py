@@ -46,9 +46,9 @@ def _serve(port: int) -> None:
 
     from gaitwatch._pipeline.collecting import Collector, Limits
     from gaitwatch._pipeline.dashboard.states import Dashboard
-    from gaitwatch._pipeline.demo.filling import fill
 
     with serve.needs_server():
+        from gaitwatch._pipeline.demo.filling import fill
         from gaitwatch._server import app, guards, listening
 
     serve.start_logging()
