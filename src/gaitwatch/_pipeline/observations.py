@@ -76,7 +76,8 @@ def report_own(
 def load(folder: Path, now: datetime) -> list[Observation]:
     """Every stored observation, oldest first."""
     with transaction(folder) as database:
-        return [as_of(_decode(*row), now) for row in observations.every(database)]
+        found = list(observations.every(database))
+    return [as_of(_decode(*row), now) for row in found]
 
 
 def tidy(folder: Path, now: datetime) -> None:

@@ -144,7 +144,7 @@ def composite(diagnosis: Diagnosis) -> str:
     weights = "default" if own.weights == "default" else "the operator's"
     return (
         f"{own.score:+} [{own.interval[0]:+}, {own.interval[1]:+}] out of ±100, where 0 is its own "
-        "baseline and more is better. Lower resource use can hide worse service in it. "
+        "baseline and more is better. "
         f"From {', '.join(map(title, own.inputs))}; {weights} weights."
     )
 

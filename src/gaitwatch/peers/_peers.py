@@ -240,13 +240,12 @@ class Peers:
         try:
             return _index.use(self._repo, noting_faults, to_append=to_append)
         finally:
-            _tell_faults(*faults)
+            self._tell_faults(*faults)
 
-
-def _tell_faults(total: int, first: list[tuple[int, str]]) -> None:
-    if total:
-        lines = (f"{_layout.LOG}, line {line}: {cause}" for line, cause in first)
-        _warn("\n".join([f"skipped {count(total, 'line')} of the feedback log.", *lines]), 5)
+    def _tell_faults(self, total: int, first: list[tuple[int, str]]) -> None:
+        if total:
+            lines = (f"{_layout.LOG}, line {line}: {cause}" for line, cause in first)
+            _warn("\n".join([f"skipped {count(total, 'line')} of the feedback log.", *lines]), 5)
 
 
 def _clock(now: datetime | None) -> datetime:

@@ -84,6 +84,13 @@ def test_i7_pleasing_people_at_any_price_gains_nothing():
     assert better.composite.score == 100
 
 
+def test_i7_savings_never_make_worse_service_a_good_score():
+    before = {"frustration": False, "gratitude": [True, False], "tokens": 900}
+    one = change(before, before | {"frustration": True, "tokens": 100})
+    assert one.composite.score is None
+    assert "service got worse" in one.composite.withheld
+
+
 @pytest.mark.parametrize(
     ("fields", "missing"), [({"gratitude": True}, "operational"), ({"tokens": 5}, "service")]
 )

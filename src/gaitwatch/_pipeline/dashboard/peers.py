@@ -1,22 +1,18 @@
 """What a repository's peer feedback says, gathered without writing to its log or kpi.json."""
 
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from gaitwatch._core.errors import InputError, TooFewRunsError
-from gaitwatch.peers import Peers, Route, _index, _layout
+from gaitwatch.peers import Peers, Route, _layout
 from gaitwatch.peers._alerts import Check
 from gaitwatch.peers._feedback import is_same_agent
 from gaitwatch.peers._policy import Policy
 
-T = TypeVar("T")
-
 _MOST_ROUTES = 40
-_FAULTS_NAMED = 10
 
 
 class Standing(NamedTuple):
@@ -51,12 +47,8 @@ class _Reader(Peers):
     def _policy(self) -> Policy:
         return self.policy
 
-    def _ask(self, work: Callable[[_index.Index], T], *, to_append: bool = False) -> T:
-        def noting_faults(index: _index.Index) -> T:
-            self.faults = index.faults(_FAULTS_NAMED)
-            return work(index)
-
-        return _index.use(self._repo, noting_faults)
+    def _tell_faults(self, total: int, first: list[tuple[int, str]]) -> None:
+        self.faults = total, first
 
 
 def standing(repo: Path, window: str | None) -> Standing:

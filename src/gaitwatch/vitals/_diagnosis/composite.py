@@ -65,9 +65,13 @@ def with_defaults(given: Mapping[str, object]) -> dict[str, float]:
 
 
 def composite(
-    sides: tuple[Sample, Sample] | None, weights: Mapping[str, float], *, is_flagged: bool
+    sides: tuple[Sample, Sample] | None,
+    weights: Mapping[str, float],
+    *,
+    is_flagged: bool,
+    is_worse: bool,
 ) -> Composite:
-    """`sides` are the baseline and the recent sessions."""
+    """`sides` are the baseline and the recent sessions. `is_worse` is a finding on service."""
     result = Composite(weights="default" if weights == DEFAULT_WEIGHTS else "operator")
     if sides is None:
         result.withheld = "it needs a baseline"
@@ -89,6 +93,9 @@ def composite(
     # A vital that is unknown leaves its weight to its own kind, so the balance stays.
     scale = {k: _total(weights, k) / _total(used, k) / sum(weights.values()) for k in _KINDS}
     score, margin = _score(*sides, {n: w * scale[BY_NAME[n].kind] for n, w in used.items()})
+    if is_worse and round(score) > 0:
+        result.withheld = "service got worse, and a score that savings lift would hide that"
+        return result
     result.score = round(score)
     result.interval = max(-100, math.floor(score - margin)), min(100, math.ceil(score + margin))
     result.inputs = list(used)

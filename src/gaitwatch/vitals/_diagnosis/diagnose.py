@@ -101,7 +101,9 @@ class _Agent:
             is_judged=any(one.is_of_service for one in self.tested),
             claims=made,
             flags=flags,
-            composite=composite(self._sides, weights, is_flagged=bool(flags)),
+            composite=composite(
+                self._sides, weights, is_flagged=bool(flags), is_worse="worse" in moved
+            ),
             notes=[*(self._mix_shift() if moved else ()), *self._notes(agents)],
         )
 
