@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Two test processes with a BLAS thread pool each would only fight over the cores.
 export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: demo test lint bench pins
+.PHONY: demo test lint wheel bench references pins
 
 demo: .venv/.core
 	@$(BIN)/gaitwatch demo
@@ -18,14 +18,19 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+wheel: .venv/.dev
+	$(BIN)/python .ci/check_wheel.py
+
 bench: .venv/.dev
 	for name in $$(grep -l '^def main' benchmarks/*.py); do \
 		$(BIN)/python -m benchmarks.$$(basename $$name .py) || exit; \
 	done
 
-# Needs uv on PATH.
-pins:
-	uv pip compile -q pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
+references: .venv/.dev
+	$(BIN)/python -m tests.support.references
+
+pins: .venv/.dev
+	$(BIN)/uv pip compile -q pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
 		--no-header --no-annotate -o requirements-dev.txt
 
 .venv/.core: pyproject.toml
