@@ -1,6 +1,8 @@
 """Runs each command on inputs far above the usual size, under a cap on memory and time.
 
-`python -m benchmarks.limits [CASE ...]`. The cases `lines` and `array` each write a file of 1 GB.
+`python -m benchmarks.limits [CASE ...]`. By default: 100,000 distinct `tools`, one run of 100,000
+`steps`, and an `array` of 1 GB. By name also: that run with a tool for each step (`wide`), as
+`spans` or as a `claude` log, and the gigabyte as `lines`. GAITWATCH_MANY scales them all.
 """
 
 import os
@@ -137,7 +139,7 @@ _CASES: dict[str, Callable[[int], Iterator[Json]]] = {
 _LIVE = {
     "tools": (MANY // 10, 10, MANY, 0),
     "steps": (1, MANY, 11, 0),
-    "lines": (1, GIGABYTE // 100_000, 11, 100_000),
+    "array": (1, GIGABYTE // 100_000, 11, 100_000),
 }
 # One for each way of reading: bare, on several cores, into the store, and with content.
 _READING = (
@@ -158,7 +160,8 @@ _OTHERS = (
     "snapshot check big b.json",
 )
 # These give the runs of another case in another format, so only their reading is new.
-_SPELLINGS = ("spans", "claude", "array")
+_SPELLINGS = ("spans", "claude", "lines")
+_USUAL = ("tools", "steps", "array")
 
 
 def _write(path: Path, records: Iterator[Json], *, as_array: bool) -> None:
@@ -206,7 +209,7 @@ def _measure(name: str, arguments: list[str], folder: Path) -> None:
 
 
 def main() -> None:
-    for case in sys.argv[1:] or _CASES:
+    for case in sys.argv[1:] or _USUAL:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             for side, file in enumerate(("a.json", "b.json")):

@@ -1,6 +1,7 @@
 import msgspec
 import pytest
 
+from gaitwatch._core.transcript import Transcript
 from tests.support.transcripts import answer, ask, outcomes, result, run_of, tokens, user
 
 
@@ -114,3 +115,23 @@ def test_content_is_kept_on_request_and_never_encoded():
     assert msgspec.structs.astuple(run.calls[0].content) == ({"q": "secret"}, "secret")
     assert b"secret" not in msgspec.json.encode(run)
     assert run_of(*messages).turns is None
+
+
+def test_result_without_an_id_does_not_search_calls_that_were_passed_over():
+    class Name(str):
+        compared = 0
+
+        def __eq__(self, other):
+            Name.compared += 1
+            return str(self) == other
+
+        __hash__ = str.__hash__
+
+    transcript = Transcript()
+    for number in range(400):
+        transcript.step()
+        transcript.request(f"c{number}" if number < 200 else None, "a", {})
+        if number % 2:
+            transcript.result(None, Name("a"), "x")
+    assert [call.outcome for call in transcript.finish().calls] == ["not_run", "ok"] * 200
+    assert Name.compared <= 400

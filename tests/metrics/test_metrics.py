@@ -213,3 +213,10 @@ def test_a_replay_gives_the_metrics_of_the_live_run(scrape, cli, tmp_path):
         "metrics", tmp_path / "runs", "--format", "prometheus", "--tag", "prompt_version=7"
     ).out
     assert sorted(map(repr, samples(out))) == sorted(map(repr, scrape.samples()))
+
+
+def test_tag_whose_name_would_start_with_two_underscores_costs_no_meter():
+    registry = CollectorRegistry()
+    PrometheusMetrics(registry, {"版本": "7"}).increment_tool_selection("a", "search")
+    labels = {"agent_role": "a", "tool_name": "search", "tag___": "7"}
+    assert registry.get_sample_value("gaitwatch_llm_tool_selection_total", labels) == 1

@@ -2,6 +2,9 @@
 
 import json
 import re
+from collections.abc import Iterable
+from itertools import islice
+from typing import TypeVar
 
 from gaitwatch._core.errors import RecordError
 from gaitwatch._core.names import as_name, case_of
@@ -22,6 +25,10 @@ _ERROR_KEY_WITHIN = 200
 # Gemini and Bedrock want an object, so callers wrap what the tool returned in one of these.
 _WRAPPERS = frozenset({"result", "output", "content", "json", "text"})
 _BLOCK_TEXT = ("text", "refusal")
+# How many unanswered calls a result without an id is held against.
+_MOST_SEARCHED = 1000
+
+T = TypeVar("T")
 
 # Calls by their tool and the text of their arguments.
 Hashed = dict[tuple[str, str], Call]
@@ -64,6 +71,24 @@ def _is_failure(result: object) -> bool:
     if len(result) == 1 and result.keys() <= _WRAPPERS:
         return _is_failure(*result.values())
     return is_set(result.get("error"))
+
+
+def _likeliest(latest_first: Iterable[tuple[T, tuple[int, Call]]], name: object) -> T:
+    """The first call of the latest step that has one of this name, or else of the latest step.
+
+    An earlier step's call that was never answered must not take a result, nor slow the search.
+    """
+    ranked = (
+        ((not name or call.tool == name, step), place)
+        for place, (step, call) in islice(latest_first, _MOST_SEARCHED)
+    )
+    best, found = next(ranked)
+    for rank, place in ranked:
+        if rank >= best:
+            best, found = rank, place
+        elif best[0] and rank[1] < best[1]:
+            break
+    return found
 
 
 class Transcript:
@@ -124,7 +149,9 @@ class Transcript:
         step.calls.append(call)
         self.requests.append((call_id, call))
         key = str(call_id) if call_id or call_id == 0 else None
-        self._waiting.setdefault(key, []).append((len(self.steps), call))
+        # Put back at the end, so that the ids are in the order of their latest calls.
+        queue = self._waiting[key] = self._waiting.pop(key, [])
+        queue.append((len(self.steps), call))
         return call
 
     def awaits(self, call_id: object) -> bool:
@@ -153,18 +180,13 @@ class Transcript:
             return None
         if len(queue) == 1:
             return self._waiting.pop(key)[0][1]
-        named = [i for i, (_, call) in enumerate(queue) if call.tool == name]
-        # An earlier step's call that was never answered must not take this result.
-        return queue.pop(max(named or range(len(queue)), key=lambda i: (queue[i][0], -i)))[1]
+        places = zip(range(len(queue) - 1, -1, -1), reversed(queue), strict=True)
+        return queue.pop(_likeliest(places, name))[1]
 
     def _any_key(self, name: object) -> str | None:
         """The id of the call that a result without an id most likely answers."""
-        latest = [
-            (call.tool == name, step, -order, key)
-            for order, (key, queue) in enumerate(self._waiting.items())
-            for step, call in queue
-        ]
-        return max(latest, key=lambda entry: entry[:3])[3] if latest else None
+        calls = ((key, one) for key, own in reversed(self._waiting.items()) for one in own[::-1])
+        return _likeliest(calls, name) if self._waiting else None
 
     def finish(self) -> Run:
         """The run so far. A call that the conversation moved on from unanswered did not run."""

@@ -73,7 +73,8 @@ class Table(NamedTuple):
             for table in tables
             for column in np.flatnonzero(np.bincount(table.entries.columns)).tolist()
         )
-        numbers = {key: number for number, key in enumerate(sorted(set(used), key=repr))}
+        # Not a set: keys that a join has sorted before are quick to sort again.
+        numbers = {key: number for number, key in enumerate(sorted(dict.fromkeys(used), key=repr))}
         rows: list[Row] = []
         pieces = []
         for table in tables:

@@ -123,4 +123,6 @@ def identifier(name: str) -> str:
 
 
 def _tag_name(name: str) -> str:
-    return f"tag_{name}" if identifier(name) in _RESERVED or name.startswith("__") else name
+    # Prometheus keeps names that start with two underscores for itself.
+    is_taken = identifier(name) in _RESERVED or identifier(name).startswith("__")
+    return f"tag_{name}" if is_taken else name
