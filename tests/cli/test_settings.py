@@ -22,6 +22,7 @@ def home(tmp_path, monkeypatch):
         ("gaitwatch.toml", SETTINGS, "utf-8"),
         ("gaitwatch.toml", f"[gaitwatch]\n{SETTINGS}".replace("\n", "\r\n"), "utf-8-sig"),
         ("gaitwatch.toml", f"[tool.gaitwatch]\n{SETTINGS.replace('alpha', 'Alpha')}", "utf-16"),
+        ("pyproject.toml", f"[Tool.Gaitwatch]\n{SETTINGS}", "utf-16-le"),
         ("pyproject.toml", f'[project]\nname = "x"\n[tool.gaitwatch]\n{SETTINGS}', "utf-8"),
     ],
 )
@@ -91,3 +92,23 @@ def test_a_bad_setting_names_its_file_and_its_fault(cli, home, text, message):
 def test_a_broken_pyproject_without_our_section_is_passed_over(cli, home):
     (home / "pyproject.toml").write_text("dependencies = ['gaitwatch'\n")
     assert cli("settings", "--format", "json").json() == {"file": None, "settings": {}}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('fail_on = "low"\nfail-on = "high"', "set twice"),
+        (r'store = "data\new"', "write / for a backslash"),
+        (f"port = {'9' * 5000}", "not TOML"),
+    ],
+    ids=["twice", "backslash", "digits"],
+)
+def test_setting_that_would_be_misread_is_refused(cli, home, text, cause):
+    (home / "gaitwatch.toml").write_text(text)
+    result = cli("settings")
+    assert (result.status, cause in result.err) == (2, True)
+
+
+def test_path_that_cannot_exist_does_not_stop_every_command(cli, home):
+    (home / "gaitwatch.toml").write_text(f'store = "~nobody-here/x"\nbaseline = "{"x" * 300}"')
+    assert cli("settings").status == 0

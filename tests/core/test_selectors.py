@@ -25,6 +25,16 @@ def test_windows(text, since, until):
     assert parse_selector(text, NOW) == Selector((), since, until)
 
 
+@pytest.mark.parametrize("text", ["2026/01/05", "2026.1.5", "20260105", "ALL,2026-01-05"])
+def test_a_day_is_that_day_however_it_is_spelt(text):
+    assert parse_selector(text, NOW) == parse_selector("2026-01-05", NOW)
+
+
+def test_the_last_day_of_the_calendar_is_refused():
+    with pytest.raises(InputError, match="is no time"):
+        parse_selector("9999-12-31", NOW)
+
+
 def test_values_of_one_name_are_alternatives():
     selector = parse_selector("store:v=6, model=a=b ,v=7,7d", NOW)
     assert selector == Selector((("v", ("6", "7")), ("model", ("a=b",))), day(13), NOW)

@@ -1,6 +1,9 @@
+import bz2
 import gzip
 import io
 import json
+import lzma
+import shutil
 import sys
 
 import pytest
@@ -13,7 +16,7 @@ TEXT = lines(*RECORDS)
 ENCODINGS = ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress, lzma.compress])
 @pytest.mark.parametrize("encoding", ENCODINGS)
 @pytest.mark.parametrize("text", [TEXT, json.dumps(RECORDS, indent=2, ensure_ascii=False)], ids=len)
 def test_encoding_compression_line_ends_and_name_make_no_difference(tmp_path, text, encoding, pack):
@@ -33,6 +36,22 @@ def test_cut_off_archive_gives_the_runs_before_the_cut(tmp_path, write):
         ids = [run.id for run in gaitwatch.read(saved(tmp_path, packed[: len(packed) // 2]))]
     assert ids == [f"r{number}" for number in range(len(ids))]
     assert 45 < len(ids) <= 50
+
+
+@pytest.mark.parametrize("pack", [bz2.compress, lzma.compress])
+def test_damaged_archive_is_named(tmp_path, pack):
+    path = saved(tmp_path, pack(TEXT.encode())[:20] + bytes(40))
+    with pytest.raises(gaitwatch.InputError, match=r"runs\.jsonl.*cannot be read"):
+        read_cleanly(path)
+
+
+@pytest.mark.parametrize("kind", ["zip", "tar", "gztar"])
+def test_archive_in_a_folder_is_not_left_out_in_silence(tmp_path, kind):
+    saved(tmp_path / "old", TEXT)
+    saved(tmp_path / "logs", TEXT)
+    shutil.make_archive(str(tmp_path / "logs" / "old"), kind, tmp_path / "old")
+    with pytest.warns(gaitwatch.InputWarning, match="archive; unpack it first"):
+        assert len(list(gaitwatch.read(tmp_path / "logs"))) == 3
 
 
 class Pipe(io.RawIOBase):

@@ -1,7 +1,7 @@
 """Selectors, such as `prompt_version=7,14d..7d`: which of a store's runs are meant."""
 
 import re
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -86,6 +86,6 @@ def _window(term: str, now: datetime) -> tuple[datetime | None, datetime | None]
     start, dots, end = map(str.strip, term.partition(".."))
     since = parse_moment(start, now) if start else None
     if not dots and since and _DAY.fullmatch(start):
-        return since, since + timedelta(days=1) if since.date() < date.max else None
+        return since, since + timedelta(days=1)
     # An age counts back from the clock, so such a window also ends there.
     return since, parse_moment(end, now) if end else now if is_age(start) else None

@@ -1,7 +1,7 @@
 """Reading points in time. A time without a zone is UTC."""
 
 import re
-from datetime import UTC, datetime
+from datetime import MAXYEAR, MINYEAR, UTC, datetime
 
 from gaitwatch._core.values import as_number
 
@@ -19,7 +19,8 @@ def parse_time(value: object) -> datetime | None:
     """
     try:
         moment = _parse(value)
-        if moment is None:
+        # Go and .NET write the first or the last day of the calendar for a time that is not set.
+        if moment is None or not MINYEAR < moment.year < MAXYEAR:
             return None
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError, OSError):

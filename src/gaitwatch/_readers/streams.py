@@ -54,6 +54,8 @@ def open_stream(
         head, chunks = _peek(chunks_of(raw, on_read))
         if head.startswith(b"\x1f\x8b"):
             head, chunks = _peek(chunks_of(gzip.GzipFile(fileobj=as_stream(chunks))))
+        elif _BZIP2.match(head) or head.startswith(b"\xfd7zX"):
+            head, chunks = _peek(_unpacked(head, as_stream(chunks)))
         if encoding := _wide_encoding(head):
             text = codecs.iterdecode(chunks, encoding, "replace")
             head, chunks = _peek(piece.encode() for piece in text)
@@ -78,12 +80,12 @@ def _unpacked(head: bytes, stream: BinaryIO) -> Iterator[bytes]:
         if _BZIP2.match(head):
             import bz2
 
-            yield from _chunks(bz2.BZ2File(stream))
+            yield from chunks_of(bz2.BZ2File(stream))
         else:
             import lzma
 
             try:
-                yield from _chunks(lzma.LZMAFile(stream))  # noqa: SIM115
+                yield from chunks_of(lzma.LZMAFile(stream))  # noqa: SIM115
             except lzma.LZMAError as error:
                 raise OSError(error) from None
     except ImportError as error:

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from gaitwatch._core.times import elapsed_ms
+from gaitwatch._core.values import MAX_COUNT
 from gaitwatch.vitals._conversations import Conversation
 from gaitwatch.vitals._exchange import Exchange, Moment
 from gaitwatch.vitals._prices import price
@@ -41,7 +42,8 @@ def _total(parts: Iterable[N | None]) -> N | None:
     """A sum over some of the parts would pass for a saving."""
     given = list(parts)
     known = [part for part in given if part is not None]
-    return sum(known[1:], known[0]) if given and len(known) == len(given) else None
+    total = sum(known[1:], known[0]) if given and len(known) == len(given) else None
+    return None if total and total > MAX_COUNT else total
 
 
 def _cost(exchange: Exchange) -> float | None:

@@ -20,7 +20,9 @@ CSV = (
     [
         ("a.jsonl", JSONL, "utf-8"),
         ("a.txt", JSONL, "utf-8-sig"),
+        ("a.json", json.dumps(ROWS, indent=2), "utf-16-le"),
         ("a.csv", CSV, "utf-8-sig"),
+        ("a.csv", f"sep=,\r\n{CSV}", "utf-8"),
         ("a.csv", CSV.replace(",", ";"), "cp1252"),
         ("a.tsv", CSV.replace(",", "\t"), "utf-16"),
         (

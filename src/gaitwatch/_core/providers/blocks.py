@@ -22,10 +22,12 @@ def opened(text: str) -> object:
     blocks = embedded(text)
     if not isinstance(blocks, list) or not all(isinstance(block, dict) for block in blocks):
         return text
-    is_plain = blocks and all(
-        block.keys() <= {"type", "text"} and block.get("type") == "text" for block in blocks
-    )
+    is_plain = blocks and all(map(_is_text, blocks))
     return blocks if is_plain or any(map(_is_of_a_tool, blocks)) else text
+
+
+def _is_text(block: Json) -> bool:
+    return "text" in block and (len(block) == 1 or keyword(block.get("type")).endswith("text"))
 
 
 def _is_of_a_tool(block: Json) -> bool:

@@ -8,7 +8,16 @@ from gaitwatch._core.names import as_key, as_name, case_of
 from gaitwatch._core.providers.blocks import stated_outcome
 from gaitwatch._core.run import Run, Step
 from gaitwatch._core.transcript import text_of
-from gaitwatch._core.values import Json, as_amount, as_count, as_object, dig, kind_of, objects
+from gaitwatch._core.values import (
+    Json,
+    as_amount,
+    as_count,
+    as_object,
+    dig,
+    is_set,
+    kind_of,
+    objects,
+)
 from gaitwatch._readers.format import Format, Options, Place
 from gaitwatch._readers.lineage import Delegation, Lineage
 from gaitwatch._readers.notices import Notices
@@ -41,7 +50,7 @@ class Atif(Format):
     def _read(self, trajectory: Json, place: Place) -> Work:
         if not isinstance(listed := trajectory.get("steps"), list):
             raise RecordError(f'"steps" is {kind_of(listed)}, expected a list')
-        steps = [step for step in objects(listed) if not step.get("is_copied_context")]
+        steps = [step for step in objects(listed) if not is_set(step.get("is_copied_context"))]
         agent = as_object(trajectory.get("agent"))
         start = next((step["timestamp"] for step in steps if step.get("timestamp")), None)
         work = Work(self, place, None, start, trajectory.get("session_id"))

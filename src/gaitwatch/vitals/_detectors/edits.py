@@ -42,7 +42,7 @@ def tool_use(call: Call) -> ToolUse:
     arguments = call.content.arguments if call.content else None
     if isinstance(arguments, str) and arguments.startswith("{"):
         try:
-            arguments = msgspec.json.decode(arguments)
+            arguments = msgspec.json.decode(str(arguments))  # It refuses a subclass of str.
         except (ValueError, RecursionError):
             arguments = None
     fields = arguments if isinstance(arguments, Mapping) else {"patch": arguments}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gaitwatch._core.names import as_key, as_label, case_of
 from gaitwatch._core.run import Run
 from gaitwatch._core.transcript import text_of
-from gaitwatch._core.values import Json, as_count, as_object, dig
+from gaitwatch._core.values import Json, as_count, as_object, dig, is_set
 from gaitwatch._readers.format import Format, Options, Place
 from gaitwatch._readers.formats.claude_code import companions, wording
 from gaitwatch._readers.formats.claude_code.messages import AGENT, Messages, message_of, results_in
@@ -111,7 +111,7 @@ class ClaudeCode(Format):
 
     def _thread(self, line: Json) -> _Thread:
         session, agent = as_key(line.get("sessionId")), as_key(line.get("agentId"))
-        if not line.get("isSidechain"):
+        if not is_set(line.get("isSidechain")):
             # A resumed session's file changes its id where the replay ends.
             opens = line.get("parentUuid") is None and ("main", session) not in self._threads
             latest = None if opens else self._threads.get("main")

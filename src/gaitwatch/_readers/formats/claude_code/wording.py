@@ -45,7 +45,8 @@ def is_command_output(content: object) -> bool:
 
 def typed_text(line: Json, content: object) -> str | None:
     """What a person typed in a user line, which is "" for an image. None if no person wrote it."""
-    if any(map(line.get, _INJECTED_FLAGS)) or dig(line, "origin", "kind") in _INJECTED_ORIGINS:
+    is_flagged = any(is_set(line.get(flag)) for flag in _INJECTED_FLAGS)
+    if is_flagged or dig(line, "origin", "kind") in _INJECTED_ORIGINS:
         return None
     text = text_of(content).strip()
     if text.startswith("<task-notification>"):
