@@ -15,6 +15,11 @@ from tests.support.stores import day, put
 ODD = "<img src=x onerror=alert(1)></style>\"'a,b&c=%41/{{7*7}}#?\x1b\n\\" + "W" * 120
 
 
+def follow(link):
+    link.click()
+    link.page.wait_for_load_state()
+
+
 def checked(server):
     eventually(lambda: "Refresh" not in server.get("/").headers)
     return server
@@ -48,16 +53,16 @@ def test_an_alert_leads_to_its_comparison_and_on_to_an_example_run(demo, browse)
     assert re.match(r"search is used less.*sim-large to sim-small", page.inner_text(".lead"))
     assert page.locator(".alert").count() == 1
     assert "prompt_version" not in page.inner_text(".alert")
-    page.get_by_role("link", name="Compare before and after alert").click()
+    follow(page.get_by_role("link", name="Compare before and after alert"))
     assert page.inner_text("h1").startswith("Behaviour changed")
     assert "When the alert fired" in page.inner_text(".alert")
     example = page.locator("a[href^='/run']").first
     name = example.inner_text()
-    example.click()
+    follow(example)
     assert page.inner_text("h1") == f"Run {name}"
     assert "search" in page.inner_text("section:has-text('A typical run') .tree")
     assert "search" not in page.inner_text(".own .tree")
-    page.get_by_role("link", name="Back to the comparison").click()
+    follow(page.get_by_role("link", name="Back to the comparison"))
     assert page.url == f"{demo.url}/compare?alert=1"
     assert (errors, other_requests) == ([], [])
 
@@ -80,8 +85,8 @@ def test_the_keyboard_skips_to_the_content_and_opens_the_reason(demo, browse):
 @pytest.mark.parametrize("button", ["Compare by model", "Compare the windows"])
 def test_a_form_gives_an_address_that_shows_the_same_to_someone_else(demo, browse, button):
     page, errors, _ = browse(demo, "/compare")
-    page.get_by_role("link", name="researcher").click()
-    page.get_by_role("button", name=button).click()
+    follow(page.get_by_role("link", name="researcher"))
+    follow(page.get_by_role("button", name=button))
     assert page.inner_text("h1").startswith("Behaviour changed")
     other = browse(demo, page.url.removeprefix(demo.url)).page
     assert other.inner_text("main") == page.inner_text("main")
@@ -91,7 +96,7 @@ def test_a_form_gives_an_address_that_shows_the_same_to_someone_else(demo, brows
 def test_a_form_with_a_fault_keeps_what_was_chosen(demo, browse):
     page = browse(demo, "/compare?agent=support").page
     page.select_option("select[name=before]", "4")
-    page.get_by_role("button", name="Compare by prompt_version").click()
+    follow(page.get_by_role("button", name="Compare by prompt_version"))
     assert "two different values" in page.get_by_role("alert").inner_text()
     assert page.input_value("select[name=before]") == "4"
 
@@ -115,27 +120,27 @@ def test_odd_names_stay_text_and_their_links_and_forms_work(odd, browse):
         assert not scrolls_sideways(page)
 
     shows("agent", "tool", "v1")
-    page.locator(".agent-row h3 a").first.click()
+    follow(page.locator(".agent-row h3 a").first)
     shows("agent", "tool", "gate", "v0")
-    page.locator(".marks a").click()
+    follow(page.locator(".marks a"))
     assert page.inner_text("h1").startswith("Behaviour changed")
-    page.get_by_role("link", name="Choose other sides").click()
+    follow(page.get_by_role("link", name="Choose other sides"))
     shows("agent", "label", "v0")
-    page.get_by_role("button", name="Compare by label").click()
+    follow(page.get_by_role("button", name="Compare by label"))
     assert page.inner_text("h1").startswith("Behaviour changed")
     shows("tool", "label")
-    page.locator("a[href^='/run']").first.click()
+    follow(page.locator("a[href^='/run']").first)
     shows("agent", "task", "label", "tool", "gate")
     assert page.text_content("h1").endswith(printable(ODD))
-    page.get_by_role("link", name="over time").click()
-    page.locator(".latest a").first.click()
+    follow(page.get_by_role("link", name="over time"))
+    follow(page.locator(".latest a").first)
     shows("run79")
     assert (errors, other_requests) == ([], [])
 
 
 def test_a_chart_draws_and_lists_its_figures(odd, browse):
     page = browse(odd).page
-    page.locator(".agent-row h3 a").first.click()
+    follow(page.locator(".agent-row h3 a").first)
     chart = page.locator(".chart", has_text="Tools requested")
     assert chart.locator("tbody td:nth-child(2)").all_text_contents() == ["2"] * 4 + ["1"] * 4
     heights = chart.locator(".plot circle").evaluate_all("all => all.map(c => c.cy.baseVal.value)")
@@ -147,9 +152,9 @@ def test_a_chart_draws_and_lists_its_figures(odd, browse):
 
 def test_a_link_opens_its_own_run_when_two_have_one_id(odd, browse):
     page = browse(odd, "/agent?name=right").page
-    page.click(".latest a")
+    follow(page.locator(".latest a"))
     assert "right" in page.inner_text(".own .tree")
-    page.click(".notice a")
+    follow(page.locator(".notice a"))
     assert "left" in page.inner_text(".own .tree")
 
 

@@ -82,6 +82,14 @@ def ended_canary(n, chance):
     return canary(n, chance * 0.3) if n < 460 else "1"
 
 
+def by_session(n, chance):
+    return split(n, Random(n // 8).random())
+
+
+def stragglers(n, chance):
+    return "2" if n > 450 and chance > 0.04 else "1"
+
+
 MOMENT = timedelta(milliseconds=1)
 CASES = {
     "nothing happens": (history(600), "steady", []),
@@ -117,6 +125,8 @@ CASES = {
     "a version with six runs": (history(600, changing(594, "2")), "too little data", ["1>2"]),
     "a change of long ago": (history(900, changing(200, "2"), {"2"}), "steady", ["1>2"]),
     "a gradual rollout": (history(600, gradual, {"2"}), "changed", ["1>2"]),
+    "a split by session": (history(600, by_session), "steady", []),
+    "stragglers on the old version": (history(600, stragglers, {"2"}), "changed", ["1>2"]),
     "a bad canary": (history(600, canary, {"2"}), "changed", ["1>2"]),
     "a withdrawn canary": (history(600, ended_canary, {"2"}), "steady", ["1>2", "2>1"]),
     "all in a second": (history(200, changing(100, "2"), {"2"}, MOMENT), "changed", ["1>2"]),
@@ -153,7 +163,8 @@ def test_one_wild_start_time_moves_neither_the_chart_nor_the_state(judge, tmp_pa
     assert (agent.first, agent.last, agent.strays) == (start, start + 299 * HOUR, 1)
 
 
-def test_updated_runs_refresh_a_kept_state_though_their_count_is_the_same(tmp_path):
+def test_updated_runs_refresh_a_kept_state_though_their_count_is_the_same(tmp_path, monkeypatch):
+    monkeypatch.setattr("gaitwatch._pipeline.dashboard.states._REST", 0)
     put(tmp_path, history(200))
     with opened(tmp_path) as dashboard:
         assert settled(dashboard).kind == "steady"

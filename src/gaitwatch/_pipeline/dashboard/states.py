@@ -5,7 +5,7 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from time import monotonic
 from typing import Literal, NamedTuple
@@ -29,11 +29,12 @@ ALPHA = 0.01
 
 _FEWEST = 10
 _PATIENCE_S = 2.0
-_QUICK_S = 1.5
+_QUICK_S = 0.5
+_RECENT = timedelta(minutes=1)
 # No page waits for the comparison of an agent with more runs than this.
 _MOST_AWAITED = 50_000
 # A slow comparison may take up one part in this many of the time.
-_REST = 20
+_REST = 10
 
 
 class State(NamedTuple):
@@ -69,6 +70,9 @@ class _Kept:
     fresh_until: float = 0
     is_quick: bool = True
     work: Future[None] | None = None
+
+    def is_worth_waiting(self) -> bool:
+        return self.is_quick or not self.judged_at or datetime.now(UTC) - self.judged_at > _RECENT
 
     def held_against(self, version: object) -> State:
         return self.state if version == self.judged else self.state._replace(as_of=self.judged_at)
@@ -107,8 +111,8 @@ class Dashboard:
                 if is_due and (kept.work is None or kept.work.done()):
                     kept.version = agent, own
                     kept.work = self._worker.submit(self._refresh, agent, kept)
-                is_quick = kept.is_quick and agent.runs <= _MOST_AWAITED
-                awaited += [kept.work] if kept.work and is_quick else []
+                if kept.work and kept.is_worth_waiting() and agent.runs <= _MOST_AWAITED:
+                    awaited.append(kept.work)
         wait(awaited, _PATIENCE_S)
         return {name: self._kept[name].held_against(own) for name, own in versions.items()}
 

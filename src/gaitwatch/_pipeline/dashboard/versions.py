@@ -7,7 +7,7 @@ them. So versions that split the traffic make no marks, and a canary or a rollba
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +22,7 @@ FIELDS = ("model", "prompt_version")
 FEWEST_RUNS = 5
 
 _MOST_MARKS, _MOST_PIECES = 9, 1000
-_CHANCE = 2e-5
+_CHANCE, _LEEWAY = 2e-5, 4
 
 
 class Mark(NamedTuple):
@@ -41,10 +41,16 @@ class _Stretch(NamedTuple):
     runs: int
     start: float = 0
     end: float = 0
+    # A gap of this many runs is nothing unusual for the value.
+    patience: float = 0
 
     @property
     def share(self) -> float:
         return self.runs / max(self.runs, self.end - self.start)
+
+    def is_absent(self, runs: float, share: float | None = None) -> bool:
+        """Whether the value cannot have missed so many runs by chance."""
+        return runs > self.patience and (1 - min(share or self.share, 0.9)) ** runs < _CHANCE
 
     def including(self, other: "_Stretch") -> "_Stretch":
         last, end = max(self.last, other.last), max(self.end, other.end)
@@ -71,11 +77,6 @@ def marks_by_agent(stores: Stores, period: Period) -> defaultdict[str | None, li
     return marks
 
 
-def _is_absent(share: float, runs: float) -> bool:
-    """Whether a value with this share cannot have missed so many runs by chance."""
-    return runs > 0 and (1 - min(share, 0.9)) ** runs < _CHANCE
-
-
 def _placed(pieces: list[_Stretch]) -> list[_Stretch]:
     """A piece's runs are taken to be spread evenly over its time."""
     pieces = sorted(pieces, key=lambda piece: piece.last)[-_MOST_PIECES:]
@@ -90,24 +91,36 @@ def _placed(pieces: list[_Stretch]) -> list[_Stretch]:
 def _joined(pieces: list[_Stretch]) -> list[_Stretch]:
     stretches = []
     for _, group in groupby(sorted(pieces), lambda piece: piece.value):
-        previous, *rest = own = list(group)
+        own = list(group)
+        # Sessions and batches come in clumps, so chance alone understates the gaps. Two long gaps
+        # can be rollbacks; a third is a habit.
+        gaps = sorted([0.0] * 3 + [later.start - one.end for one, later in pairwise(own)])
+        previous, *rest = (piece._replace(patience=_LEEWAY * gaps[-3]) for piece in own)
         whole = previous._replace(runs=sum(p.runs for p in own), end=max(p.end for p in own))
         stretches.append(previous)
         for piece in rest:
             share = min(whole.share, previous.share, piece.share)
-            if _is_absent(share, piece.start - stretches[-1].end):
+            if piece.is_absent(piece.start - stretches[-1].end, share):
                 stretches.append(piece)
             else:
                 stretches[-1] = stretches[-1].including(piece)
             previous = piece
-    return sorted((s for s in stretches if s.runs >= FEWEST_RUNS), key=lambda s: s.first)
+    stretches = [one for one in stretches if one.runs >= FEWEST_RUNS]
+    return sorted((s for s in stretches if not _is_visit(s, stretches)), key=lambda s: s.first)
+
+
+def _is_visit(stretch: _Stretch, stretches: Sequence[_Stretch]) -> bool:
+    """Whether a value that is also in use at other times came and went within another's stretch."""
+    return sum(one.value == stretch.value for one in stretches) > 1 and any(
+        one.first < stretch.first and stretch.is_absent(one.end - stretch.end) for one in stretches
+    )
 
 
 def _marks(field: str, stretches: Sequence[_Stretch]) -> Iterator[Mark]:
     replaced = set()
     for place, new in enumerate(stretches):
         earlier = stretches[:place]
-        if earlier and _is_absent(new.share, new.start - earlier[0].start):
+        if earlier and new.is_absent(new.start - earlier[0].start):
             old = _predecessor(new, earlier)
             if old.value != new.value:
                 replaced.add(old)
@@ -115,14 +128,14 @@ def _marks(field: str, stretches: Sequence[_Stretch]) -> Iterator[Mark]:
     # What leaves with nothing new in its place was withdrawn.
     for old in set(stretches) - replaced:
         staying = [one for one in stretches if one.first <= old.last < one.last]
-        if staying and _is_absent(old.share, max(one.end for one in staying) - old.end):
+        if staying and old.is_absent(max(one.end for one in staying) - old.end):
             new = max(staying, key=lambda one: one.runs)
             yield Mark(moment_of(old.last + 1), field, old.value, new.value)
 
 
 def _predecessor(new: _Stretch, earlier: Sequence[_Stretch]) -> _Stretch:
     """Of those in use when `new` came, the first to go."""
-    in_use = [one for one in earlier if not _is_absent(one.share, new.start - one.end)]
+    in_use = [one for one in earlier if not one.is_absent(new.start - one.end)]
     if in_use:
         return min(in_use, key=lambda one: one.end)
     return max(earlier, key=lambda one: one.end)
