@@ -82,6 +82,12 @@ def test_log_with_every_key_on_every_line_and_flags_as_text_is_the_same(tmp_path
     assert read_cleanly(saved(tmp_path, text)) == clean
 
 
+def huge_reply(number):
+    total = {"input_tokens": number}
+    info = {"total_token_usage": total, "last_token_usage": {"input_tokens": 2**53}}
+    return logs.asks(f"c{number}"), logs.event("token_count", info=info), logs.returns(f"c{number}")
+
+
 HUGE = {"input_tokens": 2**53, "cache_read_input_tokens": 2**53, "output_tokens": 2**53}
 
 
@@ -90,6 +96,7 @@ HUGE = {"input_tokens": 2**53, "cache_read_input_tokens": 2**53, "output_tokens"
     [
         [{"messages": [user(), answer(usage=HUGE), user(), answer(usage=HUGE)]}],
         [chats.chat(usage=HUGE)],
+        logs.rollout(logs.meta(1), *logs.turn(2), *huge_reply(1), *huge_reply(2)),
         [{"gaitwatch": 1, "steps": [{"output_tokens": 2**53}] * 2}],
         [
             logs.gemini_header(),
@@ -131,7 +138,10 @@ def test_langfuse_request_is_found_where_the_input_only_shows_python_objects(tmp
     sent = {"llm.input_messages.0.message.role": "user"}
     sent["llm.input_messages.0.message.content"] = "Any news?"
     reply = logs.generation(
-        2, input={"messages": ["role='user' content=..."]}, metadata={"attributes": sent}
+        2,
+        input={"messages": ["role='user' content=..."]},
+        metadata={"attributes": sent},
+        output="None",
     )
     run = read_one(tmp_path, logs.langfuse(logs.observation(1, "AGENT"), reply), content=True)
-    assert run.turns[0][:2] == ("human", "Any news?")
+    assert [turn[:2] for turn in run.turns] == [("human", "Any news?")]

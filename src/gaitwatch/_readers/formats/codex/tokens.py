@@ -68,7 +68,7 @@ def _add(left: Usage, right: Usage, sign: int = 1) -> Usage | None:
     counts = [
         None if a is None or b is None else a + sign * b for a, b in zip(left, right, strict=True)
     ]
-    return None if any(count and count < 0 for count in counts) else Usage(*counts)
+    return None if any(n and n < 0 for n in counts) else Usage(*map(as_count, counts))
 
 
 def _assign(step: Step, usage: Usage) -> None:

@@ -46,7 +46,8 @@ def question_in(request: object) -> str | None:
 def reply_in(output: object, *, content: bool) -> tuple[list[Request] | None, str | None]:
     """The calls that the model asked for, or None if they cannot be told, and what it said."""
     if isinstance(output, str):
-        return ([], output) if output else (None, None)
+        # Some integrations write Python's None for a reply that only asks for tools.
+        return ([], output) if output not in ("", "None") else (None, None)
     transcript = Transcript(content=content)
     messages = _as_messages(output)
     try:
