@@ -35,7 +35,7 @@ def test_text_says_what_would_make_a_vital_known():
 
 def test_counts_with_equal_medians_are_shown_by_their_means():
     given = observed(200, category=["debug", "plan"], revisions=[0, 0, 0, 0, 1, 0, 0, 0, 4, 0])
-    assert "mean 1 of 100 sessions, against 0 of 100" in vitals_text.render(diagnose(given))
+    assert "mean 1 over 100 sessions, against 0 over 100" in vitals_text.render(diagnose(given))
 
 
 def test_names_stay_text(diagnoses):

@@ -92,7 +92,10 @@ def evidence(claim: Claim) -> str:
             levels, kind = (inside.mean, others.mean), "mean "
     own, other = (value(claim.vital, level) for level in levels)
     rest = "earlier" if claim.dimension == "time" else "others"
-    return f"{kind}{own} of {inside.known:,} sessions, against {other} of {others.known:,} {rest}"
+    of = "over" if kind else "of"
+    return (
+        f"{kind}{own} {of} {inside.known:,} sessions, against {other} {of} {others.known:,} {rest}"
+    )
 
 
 def certainty(claim: Claim) -> str:
