@@ -42,7 +42,7 @@ def test_store_that_cannot_be_written_asks_for_a_retry_and_recovers(serve):
     server = serve()
 
     def set_version(number):
-        with closing(sqlite3.connect(server.store / "store.sqlite", 60)) as database:
+        with closing(sqlite3.connect(server.store / "store.sqlite", timeout=60)) as database:
             database.execute(f"PRAGMA user_version = {number}")
 
     set_version(99)

@@ -67,7 +67,9 @@ def transaction(
             (folder / READERS).touch()
         # The rollback journal, since WAL can lose commits of concurrent writers before SQLite
         # 3.51.3, and does not work over a shared file system.
-        with closing(sqlite3.connect(folder / FILE, patience, isolation_level=None)) as database:
+        with closing(
+            sqlite3.connect(folder / FILE, timeout=patience, isolation_level=None)
+        ) as database:
             if _version(database, folder) < len(MIGRATIONS):
                 _migrate(database, folder)
             database.execute("PRAGMA synchronous = EXTRA")
@@ -121,7 +123,7 @@ def _migrate(database: sqlite3.Connection, folder: Path) -> None:
 def lock(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[bool]:
     """Whether the lock was had. It is an empty database, which even `kill -9` releases."""
     with explained(path.parent):
-        database = sqlite3.connect(path, PATIENCE_S if wait else 0, isolation_level=None)
+        database = sqlite3.connect(path, timeout=PATIENCE_S if wait else 0, isolation_level=None)
     with closing(database):
         try:
             with explained(path.parent):

@@ -170,7 +170,7 @@ def _make(cache: Path) -> bool:
 
 
 def _transact(path: Path | str, log: Path, work: Callable[[Index], T]) -> T:
-    with closing(sqlite3.connect(path, _PATIENCE_S, isolation_level=None)) as database:
+    with closing(sqlite3.connect(path, timeout=_PATIENCE_S, isolation_level=None)) as database:
         database.execute("PRAGMA synchronous = OFF")
         database.execute("PRAGMA cache_size = -100000")
         database.execute("BEGIN IMMEDIATE")
