@@ -56,8 +56,9 @@ def add_messages(transcript: Transcript, messages: list[Any]) -> None:
             # time spent on a transcript. Anything else takes the general path.
             text: Any = message.get("content") if type(message) is dict else ()
             role = message.get("role") if text is None or type(text) is str else None
-            if transcript.turns is not None:
-                transcript.time = _time_of(message)
+            if transcript.turns is not None and role != "tool":
+                is_plain = role == "assistant" and _PLAIN_REPLY.issuperset(message)
+                transcript.time = None if is_plain else _time_of(message)
             if role == "tool" and _PLAIN_RESULT.issuperset(message):
                 transcript.result(message.get("tool_call_id"), message.get("name"), text)
             elif role and text and text[0] == "[":
