@@ -90,6 +90,7 @@ class Environment:
         self.gaitwatch("demo -o demo.html", "search is used less")
         run(self.bin / "python", "-c", WRITE_TRANSCRIPTS, folder=self.folder)
         self.gaitwatch("compare before.jsonl after.jsonl", "search is used less", status=1)
+        self.gaitwatch("watch", "Missing option", status=2)
         self.gaitwatch("ingest before.jsonl after.jsonl", "400")
         self.gaitwatch("vitals report -o vitals.html", "400 sessions")
 
