@@ -48,7 +48,7 @@ def main() -> None:
         ours, theirs = best_times(*(lambda w=work: [w() for _ in range(REPEATS)] for work in works))
         times = ", ".join(f"{seconds / REPEATS * 1e3:.2f} ms" for seconds in (ours, theirs))
         figure = f"{theirs / ours:.1f} times as fast ({times})"
-        report(f"A 20-call diff, {name}", figure, "at least 10", theirs >= 10 * ours)
+        report(f"A 20-call diff, {name}", figure, "at least 20", theirs >= 20 * ours)
     calls = some_calls(2000, 1)
     old = conversation(calls)
     for name, other in (

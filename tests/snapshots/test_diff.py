@@ -55,6 +55,15 @@ def test_each_change_is_one_finding(before, after, expected):
     assert kinds(diff(before, after)) == expected
 
 
+def test_messages_that_only_python_finds_equal_still_differ():
+    def asking(flag):
+        use = {"type": "tool_use", "id": "a", "name": "refund", "input": {"force": flag}}
+        return [{"role": "assistant", "content": [use]}]
+
+    assert diff_trajectories(asking(1), asking(1)) == []
+    assert kinds(diff_trajectories(asking(1), asking(True))) == [("parameters_changed", "refund")]
+
+
 def test_severities_are_fixed_by_type():
     findings = diff(["A", "B", "C", s(1)], ["C", "B", s(2), "X"])
     assert {(f.type, f.severity) for f in findings} == {

@@ -13,6 +13,8 @@ from gaitwatch._core.run import Run
 
 MAX_OPEN_RUNS = 10_000
 
+_NO_PARENT = Run(steps=[])
+
 
 class Recorder:
     def __init__(self, events: Dispatcher, labels: Mapping[str, object] | None = None) -> None:
@@ -41,7 +43,7 @@ class Recorder:
         labels: Mapping[str, object] | None = None,
     ) -> Recording:
         """Open a run. A child takes its parent's session, and by default its task and case."""
-        above = parent.run if parent and not parent.is_abandoned else Run(steps=[], depth=None)
+        above = parent.run if parent and not parent.is_abandoned else _NO_PARENT
         run = Run(
             id=os.urandom(12).hex(),
             agent=as_name(agent),

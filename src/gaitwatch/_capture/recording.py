@@ -1,4 +1,4 @@
-"""One run while it is being recorded. Its methods can raise; callers stand inside the guard."""
+"""One run while it is being recorded. Most methods can raise; callers stand inside the guard."""
 
 import threading
 from collections.abc import Callable
@@ -75,6 +75,7 @@ class Recording:
         self.before_end: set[Callable[[], object]] = set()
         self._on_end = on_end
         self._requests = Requests()
+        self._has_steps = False
         self._repairs = 0
         self._lock = threading.RLock()
         self._started = perf_counter()
@@ -115,6 +116,7 @@ class Recording:
                 return
             self.run.steps.append(step)
             self._requests.add_step(reply.requests)
+            self._has_steps = True
             if self.run.turns is not None:
                 now = datetime.now(UTC)
                 self.run.turns += [turn._replace(at=now) for turn in reply.turns or ()]
@@ -123,10 +125,19 @@ class Recording:
         for call in finished:
             self.events.emit("on_call", self.run, call)
 
+    def try_call(self, tool: str, arguments: object, call_id: object = None) -> Call | None:
+        """`begin_call` for the host's own code. None if the call is not ours to record."""
+        if self.is_open and not self.is_driven:
+            try:
+                return self.begin_call(tool, arguments, call_id)
+            except Exception as error:
+                self.guard.fault(error)
+        return None
+
     def begin_call(self, tool: str, arguments: object, call_id: object = None) -> Call:
         """A tool starts: the request that it answers, or else a new call that nobody requested."""
         with self._lock:
-            if self._requests and (call := self._requests.take(tool, arguments, call_id)):
+            if self._has_steps and (call := self._requests.take(tool, arguments, call_id)):
                 return call
             call = make_call(tool, arguments, content=self.content)
             call.requested = False

@@ -15,9 +15,6 @@ class Requests:
         # Left over from earlier steps, by signature. Only the very same call can claim one.
         self._earlier: dict[str | None, deque[tuple[object, Call]]] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self._latest or self._earlier)
-
     def add_step(self, requests: list[tuple[object, Call]]) -> None:
         for request in self._latest:
             self._earlier.setdefault(request[1].signature, deque()).append(request)

@@ -7,9 +7,9 @@ from contextlib import aclosing
 from time import perf_counter
 from typing import Any, TypeVar, cast, overload
 
-from gaitwatch._capture.recording import Recording, outcome_of, receiver
+from gaitwatch._capture.recording import Recording, current, outcome_of, receiver
 from gaitwatch._core.names import as_name
-from gaitwatch._core.run import Call
+from gaitwatch._core.run import Outcome
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -26,13 +26,8 @@ class Execution:
         self, recording: Recording | None, tool: str, arguments: object, call_id: object = None
     ) -> None:
         self._recording = recording
-        self._call: Call | None = None
+        self._call = recording.try_call(tool, arguments, call_id) if recording else None
         self.result: object = None
-        if recording is not None and recording.is_open and not recording.is_driven:
-            try:
-                self._call = recording.begin_call(tool, arguments, call_id)
-            except Exception as error:
-                recording.guard.fault(error)
         self._started = perf_counter()
 
     def __enter__(self) -> "Execution":
@@ -73,11 +68,24 @@ def _wrap(function: F, name: str | None) -> F:
         return Execution(recording, known, recording and name_arguments(args, kwargs))
 
     def plain(*args: Any, **kwargs: Any) -> Any:
-        if (recording := receiver()) is None:
+        # The commonest kind does without `Execution`, which would add a sixth to its cost.
+        recording = current.get() or receiver()
+        call = recording.try_call(known, name_arguments(args, kwargs)) if recording else None
+        if recording is None or call is None:
             return function(*args, **kwargs)
-        with Execution(recording, known, name_arguments(args, kwargs)) as running:
-            running.result = function(*args, **kwargs)
-            return running.result
+        outcome: Outcome = "ok"
+        result, started = None, perf_counter()
+        try:
+            result = function(*args, **kwargs)
+            return result
+        except BaseException as error:
+            outcome = outcome_of(error)
+            raise
+        finally:
+            try:
+                recording.end_call(call, outcome, started, result)
+            except Exception as fault:
+                recording.guard.fault(fault)
 
     async def awaited(*args: Any, **kwargs: Any) -> Any:
         with execution(args, kwargs) as running:

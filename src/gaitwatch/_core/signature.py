@@ -60,7 +60,10 @@ def make_call(tool: str, arguments: object, *, content: bool = False) -> Call:
         canonical = value.encode(errors="backslashreplace")
     call = Call(tool, f"{tool}:{sha256(canonical).digest()[:8].hex()}", _shape(value))
     if content:
-        call.content = CallContent(value)
+        # The tool may go on to change the dict that it was given.
+        call.content = CallContent(
+            value.copy() if value is arguments and type(value) is dict else value
+        )
     return call
 
 
@@ -74,7 +77,7 @@ def _canonical(arguments: object) -> tuple[Any, bytes]:
                 value = _decode_simple(arguments)
                 return value, _encode_simple(value)
         elif type(arguments) is dict and _SIMPLE.issuperset(map(type, arguments.values())):
-            return arguments.copy(), _encode_simple(arguments)
+            return arguments, _encode_simple(arguments)
     except (TypeError, *NOT_JSON):
         pass  # A fraction, a key that is no string, a lone surrogate, or no JSON at all.
     value = _plain(_parse(arguments) if isinstance(arguments, str) else arguments, ())
@@ -141,11 +144,11 @@ def _shape(value: Any) -> dict[str, str]:
         return {"$": _TYPES.get(type(value), "string")}
     if len(value) > MAX_SHAPE:
         return {"$": "object"}
-    return _shape_of(*value, *map(type, value.values())).copy()
+    return _shape_of((*value, *map(type, value.values()))).copy()
 
 
 @lru_cache(maxsize=1024)
-def _shape_of(*names_then_types: Any) -> dict[str, str]:
+def _shape_of(names_then_types: tuple[Any, ...]) -> dict[str, str]:
     half = len(names_then_types) // 2
     pairs = zip(names_then_types[:half], names_then_types[half:], strict=True)
     # A key such as an address or a sentence is data, not the name of a parameter.

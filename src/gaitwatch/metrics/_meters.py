@@ -51,6 +51,7 @@ DEPTH = Meter(
 )
 VALIDATION = Meter("validation.outcome", "Decisions of gates.", ("gate", "agent_role", "outcome"))
 METERS = (ITERATIONS, RESPONSE_TYPE, TOOL_SELECTION, TOOL_EXECUTION, NOVELTY, DEPTH, VALIDATION)
+_BY_NAME = {meter.name: meter for meter in METERS}
 _RESERVED = frozenset({"le", *(label for meter in METERS for label in meter.labels)})
 
 
@@ -68,32 +69,33 @@ class MeterSink:
             self._tags = {_tag_name(name): str(value) for name, value in (tags or {}).items()}
 
     def record_iterations(self, agent_role: str, task_name: str, iterations: int) -> None:
-        self._observe(ITERATIONS, iterations, agent_role, task_name)
+        self._observe((ITERATIONS.name, agent_role, task_name), iterations)
 
     def increment_response_type(self, agent_role: str, response_type: str) -> None:
-        self._observe(RESPONSE_TYPE, 1, agent_role, response_type)
+        self._observe((RESPONSE_TYPE.name, agent_role, response_type), 1)
 
     def increment_tool_selection(self, agent_role: str, tool_name: str) -> None:
-        self._observe(TOOL_SELECTION, 1, agent_role, tool_name)
+        self._observe((TOOL_SELECTION.name, agent_role, tool_name), 1)
 
     def increment_tool_execution(self, agent_role: str, tool_name: str, outcome: str) -> None:
-        self._observe(TOOL_EXECUTION, 1, agent_role, tool_name, outcome)
+        self._observe((TOOL_EXECUTION.name, agent_role, tool_name, outcome), 1)
 
     def record_novelty_ratio(self, agent_role: str, task_name: str, ratio: float) -> None:
-        self._observe(NOVELTY, ratio, agent_role)
+        self._observe((NOVELTY.name, agent_role), ratio)
 
     def record_delegation_depth(self, agent_role: str, depth: int) -> None:
-        self._observe(DEPTH, depth, agent_role)
+        self._observe((DEPTH.name, agent_role), depth)
 
     def increment_validation_outcome(self, gate: str, agent_role: str, outcome: str) -> None:
-        self._observe(VALIDATION, 1, gate, agent_role, outcome)
+        self._observe((VALIDATION.name, gate, agent_role, outcome), 1)
 
     def _series(self, meter: Meter, labels: dict[str, str]) -> Observe:
         raise NotImplementedError
 
-    def _observe(self, meter: Meter, amount: float, *values: str) -> None:
+    def _observe(self, key: tuple[str, ...], amount: float) -> None:
+        """`key` is a meter's name, and the values of its labels."""
         try:
-            (self._known.get((meter.name, *values)) or self._admit(meter, values))(amount)
+            (self._known.get(key) or self._admit(_BY_NAME[key[0]], key[1:]))(amount)
         except Exception as error:
             self._guard.fault(error, type(self).__name__)
 

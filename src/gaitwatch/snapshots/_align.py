@@ -36,6 +36,9 @@ class Alignment(NamedTuple):
 
 
 def align(before: list[Action], after: list[Action], rules: Rules) -> Alignment:
+    if before is after:
+        ordered = _in_order(before)
+        return Alignment(ordered, ordered, dict(enumerate(range(len(before)))), set(), {})
     return _Aligner(_in_order(before), _in_order(after), rules).best()
 
 

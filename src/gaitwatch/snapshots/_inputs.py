@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from itertools import chain
 from typing import Any
 
+import msgspec
+
 from gaitwatch._capture.replies import as_json
 from gaitwatch._core.errors import InputError, RecordError
 from gaitwatch._core.providers.messages import add_messages, is_message
@@ -31,7 +33,19 @@ def trajectory(source: Source) -> Trajectory:
 def both(baseline: Source, current: Source) -> tuple[Trajectory, Trajectory]:
     """Two paths, which mostly hold the same calls."""
     hashed: Hashed = {}
-    return joined(trajectories(baseline, hashed)), joined(trajectories(current, hashed))
+    first = joined(trajectories(baseline, hashed))
+    return first, first if _are_same(baseline, current) else joined(trajectories(current, hashed))
+
+
+def _are_same(baseline: Source, current: Source) -> bool:
+    """Equal lists of messages, as in a test that passes. To Python alone, 1 equals True."""
+    if not (isinstance(baseline, list) and isinstance(current, list)):
+        return False
+    try:
+        is_equal = baseline == current and _are_plain(baseline)
+        return is_equal and msgspec.json.encode(baseline) == msgspec.json.encode(current)
+    except (TypeError, ValueError, RecursionError):
+        return False
 
 
 def _runs(source: Source, hashed: Hashed | None) -> Iterable[Run]:
