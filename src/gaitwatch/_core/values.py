@@ -91,7 +91,7 @@ def as_amount(value: object) -> float | None:
 
 
 def as_count(value: object) -> int | None:
-    if value is None:
-        return None
+    if value is None or (type(value) is int and 0 <= value <= MAX_COUNT):
+        return value
     amount = as_amount(value)
     return None if amount is None else int(amount)
