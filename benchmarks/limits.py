@@ -156,6 +156,7 @@ _OTHERS = (
     "vitals report a.json",
     "ingest b.json --label side=b",
     "compare side=a side=b",
+    "show {run}",
     "snapshot record big a.json",
     "snapshot check big b.json",
 )

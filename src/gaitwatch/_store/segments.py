@@ -23,6 +23,8 @@ Connection = duckdb.DuckDBPyConnection
 
 _FIELDS = ("agent", "task", "case", "session", "status", "model", "id", "parent")
 _MEMORY = "500MB"
+# A row cannot be spilled to disk, and that of a very long run takes many times its size in memory.
+_MEMORY_FOR_LONG_RUNS = "8GB"
 _ROW_GROUP = 60_000
 
 
@@ -82,6 +84,10 @@ def connect(threads: int | None = None) -> Iterator[Connection]:
         ) as connection:
             connection.execute("SET enable_progress_bar = false")
             yield connection
+    except duckdb.OutOfMemoryException:
+        raise StoreError(
+            "the store's runs need more memory than there is. Select fewer, or prune the longest."
+        ) from None
     except duckdb.IOException as error:
         raise StoreError(f"a segment cannot be read or written: {error}") from None
 
@@ -103,6 +109,10 @@ def _open(threads: int) -> Connection:
             "threads": threads,
         }
     )
+
+
+def _make_room(connection: Connection) -> None:
+    connection.execute(f"SET memory_limit = '{_MEMORY_FOR_LONG_RUNS}'")
 
 
 def quoted(text: object) -> str:
@@ -163,11 +173,23 @@ def numbered_runs(
     with connect() as connection:
         source = select(connection, [segment], selector)
         order = "ORDER BY seq" if segment.dead else ""
-        connection.execute(
-            f"SELECT seq, to_json({{{fields}}}) FROM {source} WHERE {condition} {order}"
-        )
-        while batch := connection.fetchmany(2000):
-            yield from ((seq, rows.decode(text)) for seq, text in batch)
+        done = -1
+
+        def rest() -> Iterator[tuple[int, Run]]:
+            nonlocal done
+            connection.execute(
+                f"SELECT seq, to_json({{{fields}}}) FROM {source} "
+                f"WHERE ({condition}) AND seq > {done} {order}"
+            )
+            while batch := connection.fetchmany(2000):
+                yield from ((seq, rows.decode(text)) for seq, text in batch)
+                done = batch[-1][0]
+
+        try:
+            yield from rest()
+        except duckdb.OutOfMemoryException:
+            _make_room(connection)
+            yield from rest()
 
 
 def from_lines(folder: Path, lines: Iterable[bytes], first: int, last: int) -> Segment:
@@ -209,10 +231,15 @@ def write(connection: Connection, folder: Path, source: str, first: int, last: i
     path = folder.absolute() / f"{first:012}-{os.urandom(6).hex()}.parquet"
     try:
         # Version 2 splits the bytes of doubles, and durations then take half as much room again.
-        connection.execute(
+        copy = (
             f"COPY (SELECT * FROM {source}) TO {quoted(path)} (FORMAT parquet, COMPRESSION zstd, "
             f"PARQUET_VERSION v1, ROW_GROUP_SIZE {_ROW_GROUP}, WRITE_BLOOM_FILTER false)"
         )
+        try:
+            connection.execute(copy)
+        except duckdb.OutOfMemoryException:
+            _make_room(connection)
+            connection.execute(copy)
         facts = connection.execute(
             "SELECT count(*), count(parent), min(started_at), max(started_at), "
             f"coalesce(min(signals), 0) FROM read_parquet({_exactly(path)}, "
