@@ -170,3 +170,11 @@ def test_runs_gives_an_overview(cli, history):
     assert out.startswith("142 runs, with ")
     assert "prompt_version=9 (80)" in out
     assert "2026-01-01 00:00 to 2026-01-10 00:00 UTC" in out
+
+
+def test_comparing_files_loads_no_other_command(tmp_path):
+    sides = [str(save(tmp_path / name, simulate(40, 1))) for name in ("before", "after")]
+    command = [sys.executable, "-X", "importtime", "-m", "gaitwatch", "compare", *sides]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "gaitwatch._drift.compare" in done.stderr
+    assert not [name for name in ("_cli.vitals", "_cli.peers", "duckdb") if name in done.stderr]

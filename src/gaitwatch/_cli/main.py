@@ -1,35 +1,76 @@
 """The `gaitwatch` command, and what becomes of its errors."""
 
+import atexit
+import gc
 import io
 import os
 import sys
 import traceback
-from typing import Annotated
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib import import_module
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from gaitwatch import __version__
-from gaitwatch._cli import (
-    compare,
-    console,
-    demo,
-    metrics,
-    options,
-    project,
-    runs,
-    serve,
-    snapshots,
-    store,
-    watch,
-)
+from gaitwatch._cli import console, project
 from gaitwatch._cli.console import Exit
-from gaitwatch._cli.peers import peers
-from gaitwatch._cli.vitals import vitals
 from gaitwatch._core.errors import InputError, TooFewRunsError
 from gaitwatch._core.extras import MissingPackageError
-from gaitwatch._core.names import printable
+
+# Each command or group of commands, in the order of the help, and the module that has it.
+_HOMES = {
+    "demo": "demo",
+    "compare": "compare",
+    "runs": "runs",
+    "show": "runs",
+    "ingest": "store",
+    "metrics": "metrics",
+    "serve": "serve",
+    "diff": "snapshots",
+    "watch": "watch",
+    "settings": "settings",
+    "snapshot": "snapshots",
+    "store": "store",
+    "alerts": "watch",
+    "vitals": "vitals",
+    "peers": "peers",
+}
+
+
+@cache
+def _command(name: str) -> Any:
+    found = getattr(import_module(f"gaitwatch._cli.{_HOMES[name]}"), name)
+    holder = typer.Typer(pretty_exceptions_enable=False, rich_markup_mode=None)
+    if isinstance(found, typer.Typer):
+        holder.add_typer(found, name=name)
+    else:
+        holder.command()(found)
+    return typer.main.get_group(holder).commands[name]
+
+
+class _Commands(Mapping[str, Any]):
+    """Loads a command once it is asked for, so that none pays for starting the others."""
+
+    def __getitem__(self, name: str) -> Any:
+        return _command(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_HOMES)
+
+    def __len__(self) -> int:
+        return len(_HOMES)
+
+
+class _Group(TyperGroup):
+    def __init__(self, **attributes: Any) -> None:
+        super().__init__(**attributes | {"commands": _Commands()})
+
 
 app = typer.Typer(
+    cls=_Group,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -38,23 +79,6 @@ app = typer.Typer(
     epilog="Exit status: 0 fine, 1 drift or a failed check, 2 bad usage or input, "
     "3 not enough data, 4 an internal error.",
 )
-for command in (
-    demo.demo,
-    compare.compare,
-    runs.runs,
-    runs.show,
-    store.ingest,
-    metrics.metrics,
-    serve.serve,
-    snapshots.diff,
-    watch.watch,
-):
-    app.command()(command)
-app.add_typer(snapshots.snapshot, name="snapshot")
-app.add_typer(store.store, name="store")
-app.add_typer(watch.alerts, name="alerts")
-app.add_typer(vitals, name="vitals")
-app.add_typer(peers, name="peers")
 
 
 def _show_version(wanted: bool) -> None:
@@ -72,22 +96,16 @@ def _gaitwatch(
     ] = False,
 ) -> None:
     """Tells you when your AI agent's behaviour has changed."""
-    context.default_map = project.defaults(context.command, project.find().values)
-
-
-@app.command()
-def settings(form: options.PlainFormat = options.TextOrJson.text) -> None:
-    """Show the project's settings, and the file that they come from."""
-    path, values = project.find()
-    if form == options.TextOrJson.json:
-        console.write(console.as_json({"file": path and str(path), "settings": values}))
-        return
-    head = f"From {path}:" if path else f"There is no {project.FILE} or [tool.gaitwatch] here."
-    lines = [f"  {name} = {value}" for name, value in values.items()]
-    console.write("".join(f"{printable(line)}\n" for line in (head, *lines)))
+    name, values = str(context.invoked_subcommand), project.find().values
+    if name != "demo":
+        context.default_map = {name: project.defaults(_command(name), values)}
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None and sys.argv[1:2] == ["compare"]:
+        # It makes next to no cycles and soon ends, so looking for them is time lost.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -50,7 +50,7 @@ def find() -> Project:
 def defaults(command: Any, values: Mapping[str, Any]) -> dict[str, Any]:
     """`values` by the parameters of `command`, and of each command below it."""
     if below := getattr(command, "commands", None):
-        return {name: defaults(own, values) for name, own in below.items() if name != "demo"}
+        return {name: defaults(own, values) for name, own in below.items()}
     found = {}
     for parameter in command.params:
         name = parameter.opts[0].removeprefix("--")
