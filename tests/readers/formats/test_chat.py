@@ -122,3 +122,37 @@ def test_one_messages_id_and_figures_are_not_the_conversations(tmp_path):
 
 def test_messages_without_a_reply_are_reported(cli, tmp_path):
     assert "no message from a model" in cli("runs", saved(tmp_path, lines(user(), user()))).err
+
+
+def with_keys(value, spell):
+    if isinstance(value, list):
+        return [with_keys(item, spell) for item in value]
+    if isinstance(value, dict):
+        return {spell(key): with_keys(item, spell) for key, item in value.items()}
+    return value
+
+
+def spelling(usual, unusual):
+    return pytest.param(lambda key: unusual if key == usual else key, id=unusual)
+
+
+@pytest.mark.parametrize("holder", ["messages", "dialog"])
+@pytest.mark.parametrize(
+    "spell",
+    [
+        spelling("role", "Role"),
+        spelling("content", "Content"),
+        spelling("tool_calls", "Tool_Calls"),
+        spelling("tool_call_id", "ToolCallID"),
+        spelling("id", "ID"),
+        spelling("arguments", "Arguments"),
+        str.upper,
+    ],
+)
+def test_letter_case_of_a_messages_keys_makes_no_difference(tmp_path, holder, spell):
+    def read(messages):
+        (tmp_path / "runs.json").write_text(json.dumps({holder: messages}))
+        [run] = gaitwatch.read(tmp_path / "runs.json", strict=True, content=True)
+        return run, run.turns, [call.content for call in run.calls]
+
+    assert read(with_keys(ALL, spell)) == read(ALL)

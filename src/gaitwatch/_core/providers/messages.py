@@ -5,6 +5,7 @@ from typing import Any
 from gaitwatch._core.errors import RecordError
 from gaitwatch._core.names import as_name
 from gaitwatch._core.providers import blocks, responses, sharegpt
+from gaitwatch._core.providers.keys import respelt
 from gaitwatch._core.providers.langchain import as_chat_message
 from gaitwatch._core.providers.usage import read_usage
 from gaitwatch._core.run import Step
@@ -34,6 +35,7 @@ _PLAIN_RESULT = frozenset({"role", "content", "tool_call_id", "name"})
 def is_message(value: object) -> bool:
     if not isinstance(value, dict):
         return False
+    value = respelt(value)
     if isinstance(role := value.get("role"), str):
         # A list of staff has roles too.
         return role.strip().lower() in _SPEAKERS or "content" in value
@@ -46,7 +48,8 @@ def is_message(value: object) -> bool:
 
 
 def _time_of(message: object) -> object:
-    return first(as_object(message), "timestamp", "created_at", "create_time", "time", "ts")
+    keys = ("timestamp", "created_at", "create_time", "time", "ts")
+    return first(respelt(as_object(message)), *keys)
 
 
 def add_messages(transcript: Transcript, messages: list[Any]) -> None:
@@ -82,6 +85,7 @@ def add_messages(transcript: Transcript, messages: list[Any]) -> None:
 def add_message(transcript: Transcript, message: object) -> None:
     if not isinstance(message, dict):
         raise RecordError(f"it is {kind_of(message)}, expected an object")
+    message = respelt(message)
     role = message.get("role")
     if not isinstance(role, str):
         _add_without_role(transcript, message)
@@ -193,15 +197,23 @@ def _add_listed_calls(transcript: Transcript, listed: object) -> None:
     for call in calls:
         if not isinstance(call, dict):
             raise RecordError(f"a tool call is {kind_of(call)}, expected an object")
-        body = call.get("function") or call.get("custom")
-        if not isinstance(body, dict):
-            body = call
-        if (arguments := body.get("arguments")) is None:
-            arguments = first(body, "args", "input", "parameters")
-        if (call_id := call.get("id")) is None:
-            call_id = first(call, *blocks.CALL_IDS)
-        name = body.get("name") or first(body, "tool_name", "toolName", "tool")
-        transcript.request(call_id, name, arguments)
+        body: Any = call.get("function")
+        if type(body) is dict and "id" in call:
+            call_id, name, arguments = call["id"], body.get("name"), body.get("arguments")
+            if call_id and name and arguments:
+                transcript.request(call_id, name, arguments)
+                continue
+        _add_call(transcript, respelt(call))
+
+
+def _add_call(transcript: Transcript, call: Json) -> None:
+    body = call.get("function") or call.get("custom")
+    body = respelt(body) if isinstance(body, dict) else call
+    transcript.request(
+        first(call, "id", *blocks.CALL_IDS),
+        body.get("name") or first(body, "tool_name", "toolName", "tool"),
+        first(body, "arguments", "args", "input", "parameters"),
+    )
 
 
 def _add_results(transcript: Transcript, content: object) -> bool:
