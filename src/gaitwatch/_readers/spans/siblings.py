@@ -11,6 +11,8 @@ _LOOK_BACK = 50
 
 def link_siblings(groups: list[Group]) -> None:
     """Give each agent that an earlier sibling delegated to that sibling as its parent."""
+    if len(groups) < 2:
+        return
     families: defaultdict[str | None, list[tuple[Span, Group]]] = defaultdict(list)
     for group in groups:
         if group.is_agent and group.head:

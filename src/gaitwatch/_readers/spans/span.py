@@ -14,6 +14,8 @@ from gaitwatch._core.run import Call, Gate, Status
 # "log" adds to the span that has its id.
 Kind = Literal["agent", "model", "tool", "handoff", "guardrail", "part", "other", "log"]
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
 
 class Request(Struct, omit_defaults=True):
     """A call that a model asked for. A `hosted` tool is run by the provider, and has no span."""
@@ -87,7 +89,7 @@ def in_time(span: Span) -> tuple[int, int, str]:
 
 
 def moment(time: int | None) -> datetime | None:
-    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=time // 1000) if time else None
+    return _EPOCH + timedelta(microseconds=time // 1000) if time else None
 
 
 def duration_ms(start: int | None, end: int | None) -> float | None:

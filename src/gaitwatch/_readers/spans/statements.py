@@ -1,5 +1,7 @@
 """What attributes say about a run: its session, task, case and labels."""
 
+import re
+
 from gaitwatch._core.names import as_key, as_label, as_name
 from gaitwatch._core.values import as_number, as_object, embedded
 from gaitwatch._readers.format import Options
@@ -38,6 +40,7 @@ _SESSIONS = (
 )
 # Where frameworks put the keys that a user hands them.
 _PREFIXES = ("ai.telemetry.metadata.", "ai.settings.context.", "traceloop.association.properties.")
+_has_prefix = re.compile("|".join(map(re.escape, _PREFIXES))).search
 _STATED = {"agent": as_name, "task": as_label, "case": as_key, "session": as_key}
 # Fields that spans settle by themselves, which `--by` names too.
 _OWN = frozenset({*_STATED, "id", "status", "model", "folder", "file"})
@@ -52,6 +55,7 @@ class Statements:
             *((name, f"gaitwatch.{name}") for name in _STATED),
             *((name, name) for name in kept),
         ]
+        self._telling = frozenset({*_SESSIONS, *(key for _, key in self._wanted)})
         self._mapped = dict(options.fields)
         self._content = options.content
         self._resource: tuple[Attributes, Span] | None = None
@@ -65,15 +69,17 @@ class Statements:
         if known is None or known[0] is not raw.resource:
             known = self._resource = raw.resource, Span(trace="", id="")
             self._read(raw.resource, known[1], "resource.")
+            known[1].session = as_key(raw.resource.get("session.id"))
         common = known[1]
         span.stated, span.labels = common.stated.copy(), common.labels.copy()
-        span.scores = common.scores.copy()
+        span.scores, span.session = common.scores.copy(), common.session
         held = _unwrapped(raw.attributes)
-        self._read(held, span, "attributes.")
         if self._content:
             span.user = user_in(dict(held))
-        sessions = (as_key(held[key]) for key in _SESSIONS if key in held)
-        span.session = next(filter(None, sessions), None) or as_key(raw.resource.get("session.id"))
+        if self._mapped or not self._telling.isdisjoint(held):
+            self._read(held, span, "attributes.")
+            sessions = (as_key(held[key]) for key in _SESSIONS if key in held)
+            span.session = next(filter(None, sessions), common.session)
 
     def _read(self, held: Attributes, span: Span, prefix: str) -> None:
         for name, key in self._wanted:
@@ -102,6 +108,8 @@ class Statements:
 
 def _unwrapped(attributes: Attributes) -> Attributes:
     """The attributes, and a user's own keys under the names that the user gave them."""
+    if "metadata" not in attributes and not _has_prefix(" ".join(attributes)):
+        return attributes
     own = {
         key.removeprefix(prefix): value
         for key, value in attributes.items()

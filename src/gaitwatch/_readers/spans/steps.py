@@ -18,6 +18,8 @@ _OUTCOMES: dict[str, Outcome] = {"ok": "ok", "error": "error"}
 def model_calls(group: Group) -> list[Span]:
     """One span for each model call that was answered, in order."""
     models = [span for span in group.spans if span.kind == "model" and not _is_unanswered(span)]
+    if not group.around:
+        return _without_twins(models)
     known = {span.id for span in models}
     inner: defaultdict[str | None, list[Span]] = defaultdict(list)
     for span in models:

@@ -4,7 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 import msgspec
 
@@ -14,14 +15,13 @@ _WORK = frozenset({"model", "tool", "handoff"})
 _NOT_A_LETTER = re.compile(r"[\W_]+")
 
 
-@dataclass(frozen=True)
-class About:
+class About(msgspec.Struct, frozen=True):
     """What a span and those above it say about the runs below."""
 
     session: str | None = None
-    stated: dict[str, str] = field(default_factory=dict)
-    labels: dict[str, str] = field(default_factory=dict)
-    scores: dict[str, float] = field(default_factory=dict)
+    stated: dict[str, str] = {}
+    labels: dict[str, str] = {}
+    scores: dict[str, float] = {}
 
     def within(self, span: Span) -> "About":
         session = self.session or span.session
@@ -55,8 +55,7 @@ class Group:
     around: dict[str, Span] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class _Context:
+class _Context(msgspec.Struct, frozen=True):
     # The nearest span, seen or not, that is not a framework's inner part.
     anchor: str
     about: About
@@ -65,6 +64,7 @@ class _Context:
     tool: Span | None = None
 
 
+@lru_cache(maxsize=1024)
 def fold(name: str | None) -> str:
     """A name as frameworks respell it: `Helm-Agent` and `helm_agent` are one."""
     return _NOT_A_LETTER.sub("", name or "").lower()
@@ -77,7 +77,7 @@ def unique(pieces: Iterable[Span]) -> dict[str, Span]:
     for piece in pieces:
         if piece.kind == "log":
             logs.append(piece)
-        elif (known := spans.setdefault(piece.id, piece)) != piece:
+        elif (known := spans.setdefault(piece.id, piece)) is not piece and known != piece:
             spans[piece.id] = max(known, piece, key=_fullness)
     # The latest request is the one that the run is about.
     for log in sorted(logs, key=lambda log: (log.start or 0, _fullness(log)), reverse=True):
@@ -120,7 +120,7 @@ def divide(spans: dict[str, Span]) -> list[Group]:
     children: defaultdict[str | None, list[Span]] = defaultdict(list)
     for span in ordered:
         children[span.parent].append(span)
-    walk = _Walk(spans)
+    walk = _Walk(spans, ordered)
     seen: set[str] = set()
     # What is left after the true tops hangs on a cycle, which is cut at its earliest span.
     for top in [*(span for span in ordered if span.parent not in spans), *ordered]:
@@ -132,18 +132,19 @@ def divide(spans: dict[str, Span]) -> list[Group]:
             if span.id not in seen:
                 seen.add(span.id)
                 inner = walk.visit(span, context)
-                stack += ((child, inner) for child in reversed(children.get(span.id, ())))
+                if span.id in children:
+                    stack += [(child, inner) for child in reversed(children[span.id])]
     return walk.finish()
 
 
 class _Walk:
-    def __init__(self, spans: dict[str, Span]) -> None:
+    def __init__(self, spans: dict[str, Span], ordered: list[Span]) -> None:
         self._spans = spans
         self._groups: dict[str, Group] = {}
         self._unclaimed: dict[str | None, Group] = {}
         self._owners = {
             span.parent: span.owner
-            for span in sorted(spans.values(), key=in_time)
+            for span in ordered
             if span.owner and span.parent and span.kind in _WORK
         }
         # Parts that came before any work showed which run they are of, by anchor.
@@ -166,7 +167,7 @@ class _Walk:
             return _Context(context.anchor if span.kind == "part" else span.id, about)
         group.spans.append(span)
         if span.kind not in ("model", "tool"):
-            return replace(context, about=about, group=group)
+            return msgspec.structs.replace(context, about=about, group=group)
         if context.around:
             group.around[span.id] = context.around
         return _Context(span.id, about, group, span, span if span.kind == "tool" else context.tool)

@@ -1,12 +1,19 @@
 """OTLP as protobuf: one request, or the Collector's requests with a length before each."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, BinaryIO, Literal
 
 from gaitwatch._core.errors import RecordError
 from gaitwatch._core.values import Json
 from gaitwatch._readers.records import MAX_RECORD_BYTES
-from gaitwatch._readers.spans.containers.raw import NO_IDS, Raw, RawLog, RawSpan, as_nanoseconds
+from gaitwatch._readers.spans.containers.raw import (
+    NO_IDS,
+    Event,
+    Raw,
+    RawLog,
+    RawSpan,
+    as_nanoseconds,
+)
 
 Signal = Literal["traces", "logs"]
 
@@ -92,7 +99,7 @@ def _spans(batches: Iterable[Any]) -> Iterator[Raw]:
                     end=as_nanoseconds(span.end_time_unix_nano),
                     attributes=_attributes(span.attributes),
                     resource=resource,
-                    events=[(event.name, _attributes(event.attributes)) for event in span.events],
+                    events=_events(span.events) if span.events else (),
                     failed=status.code == 2,
                     message=status.message,
                     scope=scope,
@@ -113,8 +120,16 @@ def _logs(batches: Iterable[Any]) -> Iterator[Raw]:
             )
 
 
-def _attributes(pairs: Iterable[Any]) -> Json:
-    return {pair.key: (value := pair.value).string_value or _value(value) for pair in pairs}
+def _events(events: Iterable[Any]) -> list[Event]:
+    return [(event.name, _attributes(event.attributes)) for event in events]
+
+
+def _attributes(pairs: Sequence[Any]) -> Json:
+    # Sliced, since protobuf's own lists end a loop by raising, which is slow.
+    return {
+        pair.key: (value := pair.value).string_value or value.int_value or _value(value)
+        for pair in pairs[:]
+    }
 
 
 def _value(tagged: Any) -> Any:

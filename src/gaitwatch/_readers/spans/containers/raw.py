@@ -84,9 +84,11 @@ def _hex(text: str, size: int) -> str:
 
 def as_nanoseconds(value: object) -> int | None:
     """A field that is known to count nanoseconds. Zero means that it was not set."""
+    if type(value) is int:
+        return value if 0 < value < 2**63 else None
     if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 20:
-        value = int(value)
-    number = value if type(value) is int else as_number(value)
+        return as_nanoseconds(int(value))
+    number = as_number(value)
     return int(number) if number is not None and 0 < number < 2**63 else None
 
 

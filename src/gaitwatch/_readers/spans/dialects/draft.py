@@ -1,7 +1,9 @@
 """Fills in a neutral span. This is where content turns into hashes, for every dialect."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from gaitwatch._core.names import as_key, as_label, as_name, case_of
 from gaitwatch._core.run import Call, CallContent
@@ -15,7 +17,7 @@ _REDACTED = ("__REDACTED__", "<elided>", "[REDACTED]", "REDACTED")
 _ASKS_TOOLS = ("tool", "function_call")
 
 
-class Asked(NamedTuple):
+class Asked(Struct):
     """A request for a tool, as a dialect spells it."""
 
     id: object
@@ -27,7 +29,7 @@ class Asked(NamedTuple):
 def pick(attributes: Attributes, *keys: str) -> Any:
     """The first of `keys` that has a value."""
     for key in keys:
-        if (value := attributes.get(key)) is not None and value != "":
+        if key in attributes and (value := attributes[key]) is not None and value != "":
             return value
     return None
 
@@ -67,13 +69,16 @@ class Draft:
         span, sent, made = self.span, as_count(prompt), as_count(output)
         if span.input_tokens is not None or (sent is None and made is None):
             return
-        cached = (as_count(read) or 0) + (as_count(written) or 0)
+        reused = as_count(read)
+        cached = (reused or 0) + (as_count(written) or 0)
         # Some pass on Anthropic's and Bedrock's count, which leaves the cached tokens out.
         if sent is not None and (cached > sent or as_count(total) == sent + (made or 0) + cached):
             sent = as_count(sent + cached)
-        span.input_tokens, span.cached_tokens, span.output_tokens = sent, as_count(read), made
+        span.input_tokens, span.cached_tokens, span.output_tokens = sent, reused, made
 
     def finish(self, reasons: object) -> None:
+        if not reasons:
+            return
         reasons = embedded(reasons)
         for reason in reasons if isinstance(reasons, list) else [reasons]:
             if isinstance(reason, str) and reason.lower().startswith(_ASKS_TOOLS):

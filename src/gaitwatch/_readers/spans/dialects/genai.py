@@ -51,6 +51,7 @@ _CACHE_WRITE = (
     "gen_ai.usage.cache_creation_input_tokens",
     "gen_ai.usage.cache_write_input_tokens",
 )
+_COSTS = ("gen_ai.usage.cost", "operation.cost", "gen_ai.usage.input_cost")
 
 
 def read(raw: RawSpan, draft: Draft) -> bool:
@@ -104,7 +105,7 @@ def _agent(raw: RawSpan, draft: Draft, name: object) -> None:
     held = raw.attributes
     old = _OLD_ADK_AGENT.fullmatch(raw.name)
     draft.agent(name or (old and old[1]))
-    is_known = _FRAMEWORKS.search(raw.scope) or any(key in held for key in _FRAMEWORK_KEYS)
+    is_known = _FRAMEWORKS.search(raw.scope) or not held.keys().isdisjoint(_FRAMEWORK_KEYS)
     draft.span.shows_tools = bool(is_known)
     draft.span.handed_from = as_name(held.get("gen_ai.agent.handoff_parent"))
     read_usage(held, draft)
@@ -139,12 +140,16 @@ def read_usage(held: Attributes, draft: Draft) -> None:
         pick(held, *_CACHE_WRITE),
         pick(held, "gen_ai.usage.total_tokens", "llm.usage.total_tokens"),
     )
+    if draft.span.cost_usd is None and not held.keys().isdisjoint(_COSTS):
+        draft.span.cost_usd = _cost(held)
+
+
+def _cost(held: Attributes) -> float | None:
     cost = as_amount(pick(held, "gen_ai.usage.cost", "operation.cost"))
     if cost is None and (sent := as_amount(held.get("gen_ai.usage.input_cost"))) is not None:
         made = as_amount(held.get("gen_ai.usage.output_cost"))
         cost = None if made is None else sent + made
-    if draft.span.cost_usd is None:
-        draft.span.cost_usd = cost
+    return cost
 
 
 def read_model(raw: RawSpan, draft: Draft) -> None:

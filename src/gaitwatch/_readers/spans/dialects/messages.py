@@ -10,6 +10,7 @@ from gaitwatch._readers.spans.dialects.draft import Asked, Draft, shown
 
 _CALL_TYPES = ("tool_call", "tool-call", "tool_use", "function_call", "custom_tool_call")
 _HOSTED_TYPES = ("server_tool_call", "server_tool_use", "mcp_tool_use")
+_CALL_KEYS = frozenset({"type", "toolUse", "function_call", "functionCall"})
 _TEXT_TYPES = (None, "text", "input_text", "output_text")
 _HUMAN = ("user", "human")
 
@@ -28,13 +29,14 @@ def _parts(message: Json) -> list[Any]:
 
 
 def text_in(message: Json) -> str:
-    texts = (
-        first(part, "text", "content")
-        if isinstance(part, dict) and part.get("type") in _TEXT_TYPES and not part.get("thought")
-        else part
-        for part in _parts(message)
-    )
-    return "\n".join(text for text in texts if isinstance(text, str) and shown(text))
+    texts = []
+    for part in _parts(message):
+        text = part
+        if isinstance(part, dict) and part.get("type") in _TEXT_TYPES and not part.get("thought"):
+            text = first(part, "text", "content")
+        if isinstance(text, str) and shown(text):
+            texts.append(text)
+    return "\n".join(texts)
 
 
 def latest_request(messages: object) -> str | None:
@@ -64,14 +66,15 @@ def _as_list(value: object) -> list[Any]:
 
 def read_reply(draft: Draft, messages: object) -> None:
     """Take requests from output messages. Text that is cut off leaves them unknown."""
-    found = objects([embedded(each) for each in _as_list(embedded(messages))])
-    if not found:
-        return
-    for message in found:
-        draft.finish(message.get("finish_reason"))
-    asked = [each for message in found for each in _requests(message)]
-    text = "\n".join(filter(None, map(text_in, found))) if draft.content else None
-    draft.reply(asked, text)
+    found: list[Json] = []
+    asked: list[Asked] = []
+    for each in _as_list(embedded(messages)):
+        if isinstance(message := embedded(each), dict):
+            draft.finish(message.get("finish_reason"))
+            found.append(message)
+            asked += _requests(message)
+    if found:
+        draft.reply(asked, "\n".join(filter(None, map(text_in, found))) if draft.content else None)
 
 
 def _requests(message: Json) -> Iterator[Asked]:
@@ -79,7 +82,9 @@ def _requests(message: Json) -> Iterator[Asked]:
         function = as_object(first(call, "function", "custom")) or call
         yield Asked(call.get("id"), function.get("name"), first(function, "arguments", "input"))
     # In OpenAI's Responses a call is an item beside the messages, and not a part of one.
-    for part in objects([message, *_parts(message)]):
+    for part in (message, *_parts(message)):
+        if not isinstance(part, dict) or _CALL_KEYS.isdisjoint(part):
+            continue
         kind = part.get("type")
         if use := as_object(part.get("toolUse")):
             yield Asked(use.get("toolUseId"), use.get("name"), use.get("input"))

@@ -12,7 +12,7 @@ _FLATTENED = ("gen_ai.prompt.0.role", "gen_ai.completion.0.role", "gen_ai.comple
 def read(raw: RawSpan, draft: Draft) -> bool:
     held = raw.attributes
     request, kind = held.get("llm.request.type"), held.get("traceloop.span.kind")
-    if request in ("chat", "completion") or any(key in held for key in _FLATTENED):
+    if request in ("chat", "completion") or not held.keys().isdisjoint(_FLATTENED):
         is_embedding = request not in (None, "chat", "completion")
         if not is_embedding and genai.kind_of(raw) in ("model", None):
             _model(raw, draft)
