@@ -17,8 +17,8 @@ from gaitwatch.metrics import BehavioralMetrics, MetricsListener
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import SpanProcessor
 
-    from gaitwatch._pipeline.sessions import Session, Sessions
     from gaitwatch._pipeline.span_processor import RunProcessor
+    from gaitwatch._pipeline.vitals.sessions import Session, Sessions
     from gaitwatch.vitals import Classifier
 
 Client = TypeVar("Client")
@@ -106,7 +106,7 @@ class Monitor:
         Use it for `with` or `async with`, or ask for it again by `id` in each request and give
         runs that `session`. `user` is only ever kept as a salted hash, to see returns.
         """
-        from gaitwatch._pipeline.sessions import Sessions
+        from gaitwatch._pipeline.vitals.sessions import Sessions
 
         with self._making_sessions:
             if self._sessions is None:

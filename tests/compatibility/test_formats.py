@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry
 
 from gaitwatch._drift.settings import Settings
 from gaitwatch._pipeline.collecting import Collector, Limits
-from gaitwatch._pipeline.receiving import received
+from gaitwatch._pipeline.vitals.receiving import received
 from gaitwatch._pipeline.watching import Follower
 from tests.support import runs, stores
 from tests.support.conversations import START, conversation, saved

@@ -4,8 +4,8 @@ from urllib.parse import quote
 import pytest
 from msgspec.structs import replace
 
-from gaitwatch._pipeline import agent_tokens, observations, receiving
 from gaitwatch._pipeline.dashboard import vitals
+from gaitwatch._pipeline.vitals import agent_tokens, observations, receiving
 from gaitwatch._store.database import transaction
 from gaitwatch.vitals._observer import Seen
 from tests.support.browser import scrolls_sideways

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from gaitwatch._core.errors import TooFewRunsError
-from gaitwatch._pipeline.uploads import choose
+from gaitwatch._pipeline.vitals.uploads import choose
 from tests.support.uploads import START, sessions
 
 ADVICE = r"9 sessions judged by another detector\. Choose their agent with --agent: support"

@@ -6,8 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from gaitwatch._drift.result import Comparison, Example, Finding, Level, MixShift, Profile, Side
-from gaitwatch._report.comparison_html import render
-from gaitwatch._report.figures import Caption
+from gaitwatch._report.comparison.figures import Caption
+from gaitwatch._report.comparison.html import render
 
 CAPTION = Caption("old.jsonl", "new.jsonl")
 MARKUP = "\"'></title></svg><script>document.title='x'</script><img src=x.png>{{7*7}}"

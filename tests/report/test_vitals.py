@@ -1,7 +1,8 @@
 import pytest
 
 from benchmarks.vitals_claims import sessions, weak_topic
-from gaitwatch._report import vitals_html, vitals_text
+from gaitwatch._report.vitals import html as vitals_html
+from gaitwatch._report.vitals import text as vitals_text
 from gaitwatch.vitals import diagnose
 from tests.support.diagnoses import observed
 

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import gaitwatch
-from gaitwatch._pipeline import sessions
-from gaitwatch._pipeline.observations import load
+from gaitwatch._pipeline.vitals import sessions
+from gaitwatch._pipeline.vitals.observations import load
 from tests.support.replies import reply
 
 BUG = "The importer crashes with KeyError: 'ledger_row_id' in parse_ledger_rows. Please fix it."

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from gaitwatch._pipeline.observations import load
+from gaitwatch._pipeline.vitals.observations import load
 from tests.support.conversations import START, conversation, saved
 
 BUG = "zebulon_ledger.py crashes with KeyError: 'ledger_row_id' in parse_ledger_rows"

@@ -17,7 +17,7 @@ from gaitwatch._drift.settings import Settings
 
 if TYPE_CHECKING:
     from gaitwatch._drift.result import Comparison
-    from gaitwatch._report.figures import Caption
+    from gaitwatch._report.comparison.figures import Caption
 
 
 class Form(StrEnum):
@@ -121,8 +121,8 @@ def report(
     output: Path | None,
     everything: bool,
 ) -> None:
-    from gaitwatch._report import comparison_text
-    from gaitwatch._report.figures import Caption
+    from gaitwatch._report.comparison import text as comparison_text
+    from gaitwatch._report.comparison.figures import Caption
 
     caption = Caption(*names)
     chosen = form or _SUFFIXES.get(output.suffix.lower() if output else "", Form.text)
@@ -138,9 +138,9 @@ def _render(comparison: "Comparison", caption: "Caption", form: Form) -> str:
     if form == Form.json:
         return console.as_json(comparison)
     if form == Form.markdown:
-        from gaitwatch._report import comparison_markdown
+        from gaitwatch._report.comparison import markdown as comparison_markdown
 
         return comparison_markdown.render(comparison, caption)
-    from gaitwatch._report import comparison_html
+    from gaitwatch._report.comparison import html as comparison_html
 
     return comparison_html.render(comparison, caption)

@@ -18,7 +18,7 @@ from msgspec import Meta, Struct
 from gaitwatch import __version__
 from gaitwatch._core.errors import InputError
 from gaitwatch._core.wording import suggestion
-from gaitwatch._report import peers_text
+from gaitwatch._report.peers import text as peers_text
 from gaitwatch.peers import Peers, _tool
 
 _INSTRUCTIONS = (

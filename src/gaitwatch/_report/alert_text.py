@@ -3,7 +3,7 @@
 from gaitwatch._core.names import printable
 from gaitwatch._core.wording import count
 from gaitwatch._drift.watch.alerts import Alert
-from gaitwatch._report import figures
+from gaitwatch._report.comparison import figures
 
 
 def render(alert: Alert) -> str:

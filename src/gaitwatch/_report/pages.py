@@ -8,7 +8,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from gaitwatch import __version__
 from gaitwatch._core.names import printable
 from gaitwatch._core.wording import count
-from gaitwatch._report import charts, figures, links, peers_text, run_tree, timeline, vitals_figures
+from gaitwatch._report import charts, links, run_tree, timeline
+from gaitwatch._report.comparison import figures
+from gaitwatch._report.peers import text as peers_text
+from gaitwatch._report.vitals import figures as vitals_figures
 
 _JOINT = re.compile(r"(?<=[._/])(?=\w)")
 

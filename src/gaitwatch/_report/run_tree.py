@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gaitwatch._core.names import printable
 from gaitwatch._core.run import Call, Run, Step
-from gaitwatch._report.figures import number
+from gaitwatch._report.comparison.figures import number
 from gaitwatch._report.terminal import styled
 
 _OUTCOMES = {"ok": "", "unknown": "", "error": "FAILED", "not_run": "NOT RUN"}

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from gaitwatch._core.wording import count
-from gaitwatch._report import figures
+from gaitwatch._report.comparison import figures
 
 if TYPE_CHECKING:
     from gaitwatch._pipeline.dashboard.periods import Period

@@ -9,8 +9,8 @@ from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from gaitwatch._core.errors import InputError
-from gaitwatch._pipeline import agent_tokens, receiving
-from gaitwatch._pipeline.adoption import adoption
+from gaitwatch._pipeline.vitals import agent_tokens, receiving
+from gaitwatch._pipeline.vitals.adoption import adoption
 from gaitwatch._remote.receiver import REPORT_ROUTE
 from gaitwatch._server.bodies import Intake
 from gaitwatch._server.guards import HEARTBEAT_ROUTE, bearer

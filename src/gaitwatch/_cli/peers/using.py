@@ -92,7 +92,7 @@ def kpi(
     form: options.PlainFormat = TextOrJson.json,
 ) -> None:
     """Write .gitagent/kpi.json and print it, or with --format text a table."""
-    from gaitwatch._report import peers_text
+    from gaitwatch._report.peers import text as peers_text
 
     with opened(repo) as own:
         kpis = own.kpis(window=window, now=_clock(now), write=True)
@@ -109,7 +109,7 @@ def check(
     form: options.PlainFormat = TextOrJson.text,
 ) -> None:
     """Hold the KPIs against the policy. Exits 1 on an alert."""
-    from gaitwatch._report import peers_text
+    from gaitwatch._report.peers import text as peers_text
 
     with opened(repo) as own:
         found = own._check(window, _clock(now))
@@ -140,7 +140,7 @@ def route(
     form: options.PlainFormat = TextOrJson.text,
 ) -> None:
     """Choose the agent for a kind of task, and say why."""
-    from gaitwatch._report import peers_text
+    from gaitwatch._report.peers import text as peers_text
 
     names, clock = options.listed(candidate), _clock(now)
     with opened(repo) as own:

@@ -40,8 +40,8 @@ def audit(
     prints its values, such as {"frustration": true}, or writes them to the store that
     $GAITWATCH_STORE names. Only under-reporting fails.
     """
-    from gaitwatch._pipeline import auditing
-    from gaitwatch._report.vitals_text import render_audit
+    from gaitwatch._pipeline.vitals import auditing
+    from gaitwatch._report.vitals.text import render_audit
     from gaitwatch.vitals._audit.scripts import read_scripts
 
     if not 0 < timeout < math.inf:

@@ -22,7 +22,7 @@ _FEATURE = "receiving vitals"
 def issue(agent: _Agent, folder: options.OneStore = DEFAULT_STORE) -> None:
     """Print a new token for an agent. It replaces its earlier one, and is not shown again."""
     with needs(_FEATURE, "pyjwt"):
-        from gaitwatch._pipeline import agent_tokens
+        from gaitwatch._pipeline.vitals import agent_tokens
 
     issued, replaces = agent_tokens.issue(folder, agent.strip(), options.clock(None))
     if replaces:
@@ -38,7 +38,7 @@ def list_tokens(
     from gaitwatch._report.terminal import fact_lines
 
     with needs(_FEATURE, "pyjwt"):
-        from gaitwatch._pipeline import agent_tokens
+        from gaitwatch._pipeline.vitals import agent_tokens
 
     grants = agent_tokens.grants(folder)
     if form == "json":
@@ -56,7 +56,7 @@ def list_tokens(
 def revoke(agent: _Agent, folder: options.OneStore = DEFAULT_STORE) -> None:
     """Refuse an agent's token from now on, also on a running server. Its reports stay."""
     with needs(_FEATURE, "pyjwt"):
-        from gaitwatch._pipeline import agent_tokens
+        from gaitwatch._pipeline.vitals import agent_tokens
 
     agent_tokens.revoke(folder, agent.strip(), options.clock(None))
     console.write(f'The token of "{printable(agent)}" is revoked.\n')
@@ -67,10 +67,10 @@ def adoption(
     folder: options.OneStore = DEFAULT_STORE, form: options.PlainFormat = options.TextOrJson.text
 ) -> None:
     """Show which agents upload to this store's server, and how much."""
-    from gaitwatch._report import adoption_text
+    from gaitwatch._report.vitals import adoption as adoption_text
 
     with needs(_FEATURE, "pyjwt"):
-        from gaitwatch._pipeline.adoption import adoption
+        from gaitwatch._pipeline.vitals.adoption import adoption
 
     summary = adoption(folder)
     console.write(console.as_json(summary) if form == "json" else adoption_text.render(summary))

@@ -50,7 +50,7 @@ def report(
     strict: options.Strict = False,
 ) -> None:
     """Say how well people are served, where that is weak, and how it has moved."""
-    from gaitwatch._report import vitals_text
+    from gaitwatch._report.vitals import text as vitals_text
     from gaitwatch.vitals import diagnose
     from gaitwatch.vitals._diagnosis.composite import read_weights
 
@@ -72,7 +72,7 @@ def report(
     if chosen == Form.json:
         page = console.as_json({"agents": diagnoses})
     elif chosen == Form.html:
-        from gaitwatch._report import vitals_html
+        from gaitwatch._report.vitals import html as vitals_html
 
         page = vitals_html.render(diagnoses)
     console.write(page, output)

@@ -111,7 +111,7 @@ def _prepare(
     field: list[str] | None,
     strict: bool,
 ) -> _Upload:
-    from gaitwatch._pipeline import uploads
+    from gaitwatch._pipeline.vitals import uploads
     from gaitwatch.vitals._wire import document
     from gaitwatch.vitals._wire.vocabulary import read_tags
     from gaitwatch.vitals._wire.windows import around

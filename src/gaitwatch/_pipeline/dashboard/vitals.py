@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gaitwatch._core.errors import InputError
 from gaitwatch._core.selectors import parse_selector
-from gaitwatch._pipeline import observations
+from gaitwatch._pipeline.vitals import observations
 from gaitwatch._store.database import transaction
 from gaitwatch._store.observations import count
 from gaitwatch.vitals._diagnosis.diagnose import diagnose

@@ -8,8 +8,8 @@ from random import Random
 from msgspec.structs import replace
 
 from gaitwatch._core.run import Run, Turn
-from gaitwatch._pipeline import agent_tokens, observations, receiving
 from gaitwatch._pipeline.demo.agents import DAYS
+from gaitwatch._pipeline.vitals import agent_tokens, observations, receiving
 from gaitwatch._store.database import transaction
 from gaitwatch.vitals._observation import RETURN_WINDOW, Observation
 from gaitwatch.vitals._observer import Observer

@@ -16,8 +16,9 @@ from gaitwatch._pipeline.dashboard.sides import BOUNDS, KEYS, alert_in, sides_of
 from gaitwatch._pipeline.dashboard.states import Dashboard
 from gaitwatch._pipeline.stores import Stores
 from gaitwatch._pipeline.watching import read_ledger
-from gaitwatch._report import comparison_html, links
-from gaitwatch._report.figures import Caption
+from gaitwatch._report import links
+from gaitwatch._report.comparison import html as comparison_html
+from gaitwatch._report.comparison.figures import Caption
 from gaitwatch._server.pages.replies import Page, sentences
 from gaitwatch._server.replies import RefusalError
 from gaitwatch._store.database import StoreError

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 from gaitwatch._core.errors import InputError
 from gaitwatch._core.intervals import wilson
-from gaitwatch._pipeline import agent_tokens
-from gaitwatch._pipeline.adoption import adoption
 from gaitwatch._pipeline.dashboard.periods import RANGES
 from gaitwatch._pipeline.dashboard.states import Dashboard
 from gaitwatch._pipeline.dashboard.vitals import KEPT_MINUTES, local_vitals
-from gaitwatch._pipeline.receiving import received
+from gaitwatch._pipeline.vitals import agent_tokens
+from gaitwatch._pipeline.vitals.adoption import adoption
+from gaitwatch._pipeline.vitals.receiving import received
 from gaitwatch._server.pages.replies import Page
 from gaitwatch._server.replies import RefusalError
 from gaitwatch.vitals._catalogue import VITALS

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from gaitwatch._core.names import digest
 from gaitwatch._core.values import Json
-from gaitwatch._pipeline import agent_tokens
+from gaitwatch._pipeline.vitals import agent_tokens
 from gaitwatch._store import records
 from gaitwatch._store.database import transaction
 from gaitwatch.vitals._diagnosis.consistency import flags

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gaitwatch._core.values import Json
-from gaitwatch._pipeline.receiving import AgentVitals, received
+from gaitwatch._pipeline.vitals.receiving import AgentVitals, received
 from gaitwatch.vitals._catalogue import VITALS
 from gaitwatch.vitals._observation import ASVP_VERSION
 

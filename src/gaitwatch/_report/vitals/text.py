@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from gaitwatch._core.wording import most_common
-from gaitwatch._report import vitals_figures as figures
-from gaitwatch._report.figures import percent
+from gaitwatch._report.comparison.figures import percent
 from gaitwatch._report.terminal import styled, table, wrap
+from gaitwatch._report.vitals import figures
 from gaitwatch.vitals._audit.judging import Audit
 from gaitwatch.vitals._catalogue import BY_NAME
 from gaitwatch.vitals._diagnosis.result import Diagnosis, Reading

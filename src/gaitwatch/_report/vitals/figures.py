@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from gaitwatch._core.wording import count, most_common
-from gaitwatch._report.figures import number, percent
+from gaitwatch._report.comparison.figures import number, percent
 from gaitwatch.vitals._catalogue import BY_NAME
 from gaitwatch.vitals._diagnosis.result import Claim, Diagnosis, Estimate, Period, Reading
 

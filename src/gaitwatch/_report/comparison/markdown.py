@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from gaitwatch._drift.result import Comparison, Finding
-from gaitwatch._report import figures
-from gaitwatch._report.figures import Caption
+from gaitwatch._report.comparison import figures
+from gaitwatch._report.comparison.figures import Caption
 from gaitwatch._report.markdown import escape, table
 
 _HEADINGS = {

@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from gaitwatch._core.errors import InputError
-from gaitwatch._pipeline.git import Git
+from gaitwatch._pipeline.peers.git import Git
 from gaitwatch.peers._audit import Audit, Auditor, Version
 from gaitwatch.peers._layout import KPIS, LOG
 from gaitwatch.peers._setup.plan import Setup, set_up

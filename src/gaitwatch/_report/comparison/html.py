@@ -5,8 +5,8 @@ import re
 from msgspec.structs import replace
 
 from gaitwatch._drift.result import Comparison, Profile
-from gaitwatch._report import figures
-from gaitwatch._report.figures import Caption
+from gaitwatch._report.comparison import figures
+from gaitwatch._report.comparison.figures import Caption
 from gaitwatch._report.pages import render_page
 
 # The summary opens with the verdict, which ends where its figures begin.

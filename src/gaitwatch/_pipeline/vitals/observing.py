@@ -9,8 +9,8 @@ from pkgutil import resolve_name
 
 from gaitwatch._core.errors import InputError, TooFewRunsError
 from gaitwatch._core.wording import most_common
-from gaitwatch._pipeline import observations
 from gaitwatch._pipeline.selecting import Inputs, is_selector
+from gaitwatch._pipeline.vitals import observations
 from gaitwatch._store.database import transaction
 from gaitwatch.vitals._conversations import Conversation, Joiner
 from gaitwatch.vitals._exchange import Exchange

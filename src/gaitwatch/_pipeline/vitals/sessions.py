@@ -18,7 +18,7 @@ from gaitwatch._core.events import Listener
 from gaitwatch._core.names import as_name
 from gaitwatch._core.run import Run
 from gaitwatch._core.transcript import text_of
-from gaitwatch._pipeline import observations
+from gaitwatch._pipeline.vitals import observations
 from gaitwatch._store.writer import Change, Writer
 from gaitwatch.vitals._conversations import Conversation, split
 from gaitwatch.vitals._exchange import Exchange, Moment, exchange_of

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from gaitwatch._core.names import printable
 from gaitwatch._drift.result import Comparison, Finding
-from gaitwatch._report import figures
-from gaitwatch._report.figures import Caption
+from gaitwatch._report.comparison import figures
+from gaitwatch._report.comparison.figures import Caption
 from gaitwatch._report.terminal import WIDTH, badge, styled, wrap
 
 _FINDINGS = 5

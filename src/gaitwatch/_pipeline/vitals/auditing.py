@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from gaitwatch._core.errors import InputError
-from gaitwatch._pipeline import observations
+from gaitwatch._pipeline.vitals import observations
 from gaitwatch.vitals._audit.judging import Audit, judge, stored_outcome
 from gaitwatch.vitals._audit.scripts import Outcome, Script, outcome
 

@@ -1,0 +1,1 @@
+"""Joins the feedback log to git."""

@@ -1,0 +1,1 @@
+"""Joins vitals to sources, live sessions, the store, and the agents that upload them."""

@@ -1,0 +1,1 @@
+"""Views of vitals: diagnoses, observations, audits and adoption."""
