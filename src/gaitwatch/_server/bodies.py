@@ -30,6 +30,9 @@ class Intake:
     def __init__(self) -> None:
         self._requests = self._held = 0
         self._workers = asyncio.Semaphore(_WORKERS)
+        # glibc keeps free memory up to twice the largest block that it has seen freed. Without
+        # this one it gives each body's pages back, and faults them in again for the next.
+        bytes(MOST_BYTES // 2)
 
     async def handle(self, request: Request, types: Sequence[str], work: Callable[[bytes], T]) -> T:
         """Do `work` on the body, on a thread. No type that a browser's form can send is allowed."""

@@ -1,5 +1,6 @@
 """Work that the server does by itself."""
 
+import gc
 import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -15,6 +16,8 @@ log = logging.getLogger("gaitwatch")
 @contextmanager
 def running(jobs: Iterable[Job], pause: float = 1.0) -> Iterator[None]:
     """Each job has a thread, so that a slow one holds up no other. Leaving waits for them."""
+    # What was loaded at the start stays, and every full collection would go through it again.
+    gc.freeze()
     stop = threading.Event()
     threads = [threading.Thread(target=_repeat, args=(job, stop, pause)) for job in jobs]
     for thread in threads:
@@ -25,6 +28,7 @@ def running(jobs: Iterable[Job], pause: float = 1.0) -> Iterator[None]:
         stop.set()
         for thread in threads:
             thread.join()
+        gc.unfreeze()
 
 
 def attempt(job: Job, known: str | None = None) -> str | None:
