@@ -1,7 +1,5 @@
 """What attributes say about a run: its session, task, case and labels."""
 
-import re
-
 from gaitwatch._core.names import as_key, as_label, as_name
 from gaitwatch._core.values import as_number, as_object, embedded
 from gaitwatch._readers.format import Options
@@ -40,7 +38,6 @@ _SESSIONS = (
 )
 # Where frameworks put the keys that a user hands them.
 _PREFIXES = ("ai.telemetry.metadata.", "ai.settings.context.", "traceloop.association.properties.")
-_has_prefix = re.compile("|".join(map(re.escape, _PREFIXES))).search
 _STATED = {"agent": as_name, "task": as_label, "case": as_key, "session": as_key}
 # Fields that spans settle by themselves, which `--by` names too.
 _OWN = frozenset({*_STATED, "id", "status", "model", "folder", "file"})
@@ -108,8 +105,6 @@ class Statements:
 
 def _unwrapped(attributes: Attributes) -> Attributes:
     """The attributes, and a user's own keys under the names that the user gave them."""
-    if "metadata" not in attributes and not _has_prefix(" ".join(attributes)):
-        return attributes
     own = {
         key.removeprefix(prefix): value
         for key, value in attributes.items()

@@ -77,7 +77,7 @@ def read(data: bytes, signal: Signal | None = None) -> Iterator[Raw]:
 
 
 def _id(value: bytes) -> str | None:
-    return value.hex() if any(value) else None
+    return value.hex() if value.strip(b"\0") else None
 
 
 def _spans(batches: Iterable[Any]) -> Iterator[Raw]:
