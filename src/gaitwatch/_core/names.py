@@ -40,13 +40,13 @@ def as_name(value: object) -> str | None:
 
 def as_label(value: object) -> str | None:
     """`value` as a label, or None if it is long, free text or not a scalar."""
-    text = _scalar(value)
+    text = None if value is None else _scalar(value)
     return text if text and len(text) <= MAX_LABEL and _is_label(text) else None
 
 
 def as_key(value: object) -> str | None:
     """`value` as an id, case or session. Free text is replaced by its hash."""
-    if not (text := _scalar(value)):
+    if value is None or not (text := _scalar(value)):
         return None
     return text if len(text) <= MAX_NAME and _is_label(text) else case_of(text)
 

@@ -119,7 +119,7 @@ class Run(Struct, kw_only=True, dict=True):
         if label := self.labels.get("model"):
             return label
         models = [step.model for step in self.steps if step.model]
-        return max(dict.fromkeys(models), key=models.count, default=None)
+        return max(dict.fromkeys(models), key=models.count) if models else None
 
 
 def iterations(run: Run) -> int | None:
@@ -145,12 +145,18 @@ def stages(run: Run) -> list[list[Call]]:
 
 def fill_totals(run: Run) -> None:
     """Add up the steps' tokens where the run has no total of its own."""
+    is_counted = False
     for step in run.steps:
+        if step.input_tokens is step.cached_tokens is step.output_tokens is None:
+            continue
+        is_counted = True
         # These can be sums themselves, and one that is out of range could not be read back.
         if (step.input_tokens or 0) > MAX_COUNT:
             step.input_tokens = None
         if (step.output_tokens or 0) > MAX_COUNT:
             step.output_tokens = None
+    if not is_counted:
+        return
     steps = [step for step in run.steps if not step.inferred]
     if run.input_tokens is None:
         run.input_tokens = _total(step.input_tokens for step in steps)

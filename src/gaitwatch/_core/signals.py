@@ -9,6 +9,8 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from gaitwatch._core.run import Call, Run, iterations, stages
 
 # Stored beside the signals in a store. Raise it whenever a signal's definition changes.
@@ -36,7 +38,7 @@ ITERATIONS: Key = ("iterations", None, None)
 DELEGATIONS: Key = ("delegation", None, None)
 
 
-class _Subject(NamedTuple):
+class _Subject(Struct):
     run: Run
     calls: list[Call]
     path: Path
@@ -84,13 +86,13 @@ def _tools(subject: _Subject, values: Values) -> bool:
         values["no_tool", None, None] = 1
         return True
     values["calls", None, None] = len(subject.calls)
-    counts: dict[str, int] = {}
     for call in subject.calls:
-        counts[call.tool] = counts.get(call.tool, 0) + 1
-    for tool, count in counts.items():
-        values["tool_used", tool, None] = 1
-        values["tool_count", tool, None] = count
-    path = [s if len(s) == 1 else tuple(dict.fromkeys(s))[:_MAX_PARALLEL] for s in subject.path]
+        count = ("tool_count", call.tool, None)
+        values["tool_used", call.tool, None] = 1
+        values[count] = values.get(count, 0) + 1
+    path: Sequence[tuple[str, ...]] = subject.path
+    if len(path) < len(subject.calls):
+        path = [tuple(dict.fromkeys(stage))[:_MAX_PARALLEL] for stage in path]
     for tool in path[0]:
         values["first_tool", tool, None] = 1
     for earlier, later in pairwise(path):
@@ -135,7 +137,7 @@ def _loops(subject: _Subject, values: Values) -> bool | None:
     signatures = [call.signature for call in subject.actions]
     if None in signatures:
         return False
-    if len(set(signatures)) < len(signatures):
+    if len(signatures) - len(set(signatures)) >= LOOP_LENGTHS[0] - 1:
         repeats = Counter((call.tool, call.signature) for call in subject.actions)
         for (tool, _), count in repeats.items():
             for length in LOOP_LENGTHS:
@@ -216,6 +218,7 @@ ASPECTS = (
     Aspect("cost", ("cost",), _cost),
 )
 ASPECT_OF = {signal: number for number, aspect in enumerate(ASPECTS) for signal in aspect.signals}
+_MEASURES = [(1 << number, aspect.measure) for number, aspect in enumerate(ASPECTS)]
 
 
 def aspect_bit(key: Key) -> int:
@@ -242,11 +245,11 @@ def measure(run: Run, polling: Collection[str] = ()) -> Measures:
     )
     values: Values = {}
     seen = hidden = 0
-    for number, aspect in enumerate(ASPECTS):
-        if shown := aspect.measure(subject, values):
-            seen |= 1 << number
+    for bit, measure_aspect in _MEASURES:
+        if shown := measure_aspect(subject, values):
+            seen |= bit
         elif shown is not None:
-            hidden |= 1 << number
+            hidden |= bit
     if run.duration_ms is not None:
         values["latency", None, None] = run.duration_ms
     for name, score in run.scores.items():

@@ -16,7 +16,9 @@ from gaitwatch._readers.notices import Notices
 from gaitwatch._readers.reading import Reading, Share, find_files
 from gaitwatch._readers.sources import File
 
-PARALLEL_BYTES = 16 << 20
+_START = "fork" if sys.platform == "linux" else "spawn"
+# From here on workers save more than they take to start. A spawned one imports all again.
+PARALLEL_BYTES = (6 if _START == "fork" else 16) << 20
 _MAX_WORKERS = 8
 
 _Loaded = tuple[Part, Notices]
@@ -86,7 +88,7 @@ def _load(
 def _in_parallel(
     files: list[list[File]], options: Options, settings: Settings, workers: int, observer: Observer
 ) -> list[list[_Loaded]]:
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    context = multiprocessing.get_context(_START)
     counter = context.Value("q", 0)
     sizes = [sum(file.size for file in own) for own in files]
     # Each share scans its whole source for its records, so there are no more than needed.

@@ -1,6 +1,7 @@
 """Picks up what a record says about its run: id, agent, task, case, time, labels and so on."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from gaitwatch._core.names import as_key, as_label, as_name
@@ -50,10 +51,10 @@ _FIELD_OF = {
     for variant in (spelling, spelling.replace("_", ""))
 }
 _USERS = ("user_id", "userId", "user.id", "enduser.id", "langfuse.user.id", "user")
-_OF_ONE_MESSAGE = frozenset(
-    {"end", "status", "duration_ms", "cost_usd", "usage"}
-    | {"input_tokens", "cached_tokens", "output_tokens"}
-)
+_COUNTS = ("input_tokens", "cached_tokens", "output_tokens")
+_AMOUNTS = ("duration_ms", "cost_usd")
+_TOTALS = frozenset({"usage", *_COUNTS, *_AMOUNTS})
+_OF_ONE_MESSAGE = _TOTALS | {"end", "status"}
 _STATUSES: dict[str, Status] = {
     **dict.fromkeys(("ok", "success", "succeeded", "completed", "done"), "ok"),
     **dict.fromkeys(("error", "failed", "failure", "timeout"), "error"),
@@ -82,14 +83,18 @@ def stated_fields(record: Json) -> Json:
     found: Json = {}
     for holder in (record.get("meta"), record.get("metadata"), record):
         if holder:
-            ranked = [
-                (known, value)
-                for key, value in as_object(embedded(holder)).items()
-                if (known := _FIELD_OF.get(key.lower())) and value is not None and value != ""
-            ]
-            ranked.sort(key=lambda entry: -entry[0][1])
-            found.update((name, value) for (name, _), value in ranked)
+            stated = as_object(embedded(holder))
+            for key, name in _fields_among(*stated):
+                if (value := stated[key]) is not None and value != "":
+                    found[name] = value
     return found
+
+
+@lru_cache(maxsize=256)
+def _fields_among(*keys: str) -> list[tuple[str, str]]:
+    """The keys that spell a field, each with that field. Preferred spellings come last."""
+    known = [(key, *_FIELD_OF[key.lower()]) for key in keys if key.lower() in _FIELD_OF]
+    return [(key, name) for key, name, _ in sorted(known, key=lambda entry: -entry[2])]
 
 
 def user_in(record: Json) -> str | None:
@@ -151,7 +156,8 @@ def apply_fields(reader: Format, run: Run, found: Json, place: Place) -> None:
             kind, _, key = name.partition(".")
             _apply_entry(reader, run, kind, key, value, place)
     _apply_identity(run, found)
-    _apply_totals(run, found)
+    if not _TOTALS.isdisjoint(found):
+        _apply_totals(run, found)
     if (time := found.get("time")) is not None:
         run.started_at = parse_time(time)
         if run.started_at is None:
@@ -190,9 +196,9 @@ def _apply_identity(run: Run, found: Mapping[str, Any]) -> None:
 def _apply_totals(run: Run, found: Mapping[str, Any]) -> None:
     if run.output_tokens is None and isinstance(usage := embedded(found.get("usage")), dict):
         run.input_tokens, run.cached_tokens, run.output_tokens = read_usage(usage)
-    for name in ("input_tokens", "cached_tokens", "output_tokens"):
+    for name in _COUNTS:
         if name in found and (count := as_count(found[name])) is not None:
             setattr(run, name, count)
-    for name in ("duration_ms", "cost_usd"):
+    for name in _AMOUNTS:
         if name in found and (amount := as_amount(found[name])) is not None:
             setattr(run, name, amount)
