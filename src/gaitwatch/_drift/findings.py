@@ -1,5 +1,6 @@
 """Turns one agent's moves into findings, with figures and example runs."""
 
+import heapq
 from collections.abc import Sequence
 
 import numpy as np
@@ -87,11 +88,13 @@ def _with_examples(group: Group, move: Move, finding: Finding) -> Finding:
         np.bincount(group.stratum, earlier), 1
     )
     gap = np.where(known & group.side, values - usual[group.stratum], 0).round(9)
-    rows = [group.rows[number] for number in group.tested.tolist()]
+    rows = group.tested_rows
     # Among equals, a short path shows the change best.
-    chosen = sorted(
-        np.flatnonzero(gap > 0).tolist(), key=lambda n: (-gap[n], len(rows[n].path), rows[n].id)
-    )[:_EXAMPLES]
+    chosen = heapq.nsmallest(
+        _EXAMPLES,
+        np.flatnonzero(gap > 0).tolist(),
+        key=lambda n: (-gap[n], len(rows[n].path), rows[n].id),
+    )
     finding.examples = [rows[number].id for number in chosen]
     if chosen:
         after = rows[chosen[0]]

@@ -1,6 +1,7 @@
 """One agent's runs on both sides, laid out for the test."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from gaitwatch._core.signals import (
     aspect_bit,
 )
 from gaitwatch._drift.matching import match
+from gaitwatch._drift.part import Row
 from gaitwatch._drift.sampling import Pair, Sample, one_per_session
 from gaitwatch._drift.settings import Settings
 from gaitwatch._drift.table import Entries, Flags, Floats, Ints, Table
@@ -60,10 +62,14 @@ class Group:
         before, after = self.sizes - self.after_sizes, self.after_sizes
         return float((before * after / self.sizes).sum())
 
+    @cached_property
+    def tested_rows(self) -> list[Row]:
+        return [self.rows[number] for number in self.tested.tolist()]
+
     def block(self, columns: Ints) -> Block:
         places = np.full(len(self.keys), -1)
         places[columns] = np.arange(len(columns))
-        found = self._tested_entries.where(places[self._tested_entries.columns] >= 0)
+        found = self._tested_entries.where((places >= 0)[self._tested_entries.columns])
         values = np.zeros((len(self.tested), len(columns)))
         values[found.rows, places[found.columns]] = found.values
         bits = np.array([aspect_bit(self.keys[column]) for column in columns], dtype=np.int16)
@@ -74,15 +80,24 @@ class Group:
 
     def centre(self, values: Floats, known: Flags) -> Floats:
         """`values` less the mean of their stratum, and 0 where unknown."""
-        if known.all():
-            return values - (self.stratum_sums(values) / self.sizes[:, None])[self.stratum]
-        counts = self.stratum_sums(known.astype(np.float64))
-        means = self.stratum_sums(values * known) / np.maximum(counts, 1)
-        return np.where(known, values - means[self.stratum], 0)
+        centred: Floats = (self.stratum_sums(values) / self.sizes[:, None])[self.stratum]
+        np.subtract(values, centred, out=centred)
+        # Few signals are ever unknown, and only those need the slower way.
+        if (gaps := ~known.all(axis=0)).any():
+            values, known = values[:, gaps], known[:, gaps]
+            counts = self.stratum_sums(known.astype(np.float64))
+            means = self.stratum_sums(values * known) / np.maximum(counts, 1)
+            centred[:, gaps] = np.where(known, values - means[self.stratum], 0)
+        return centred
 
     def centred_side(self, known: Flags) -> Floats:
         """1 for after and 0 for before, centred over the runs where each column is known."""
-        return self.centre((self.side[:, None] & known).astype(np.float64), known)
+        centred = self.side - (self.after_sizes / self.sizes)[self.stratum]
+        columns = np.repeat(centred[:, None], known.shape[1], axis=1)
+        gaps = ~known.all(axis=0)
+        known = known[:, gaps]
+        columns[:, gaps] = self.centre((self.side[:, None] & known).astype(np.float64), known)
+        return columns
 
     def _is_observed(self, aspect: int) -> bool:
         counts = [(own.seen[aspect], own.hidden[aspect]) for own in self.totals]
@@ -185,7 +200,8 @@ class Group:
         for signal in _POOLED:
             if (rare := wanted & ~common & (names == signal)).any():
                 chosen.append(len(self.keys))
-                self._add_pooled(signal, np.unique(entries.rows[rare[entries.columns]]))
+                flagged = np.bincount(entries.rows[rare[entries.columns]])
+                self._add_pooled(signal, np.flatnonzero(flagged))
         return np.array(chosen, dtype=np.intp)
 
     def _floor(self) -> float:

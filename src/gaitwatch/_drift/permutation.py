@@ -77,8 +77,13 @@ def decide(scores: Sequence[Scores], alpha: float) -> Verdict:
     return Verdict(
         float(np.mean(smaller <= smaller[0])),
         _p_values(diffuse, np.array([entry.diffuse[0] for entry in scores])).tolist(),
-        float(np.quantile(sharp[1:], 1 - alpha)),
+        _quantile(sharp[1:], 1 - alpha),
     )
+
+
+def _quantile(values: Floats, share: float) -> float:
+    # NumPy's own imports its masked arrays, which takes as long as a small test.
+    return float(np.interp(share, np.linspace(0, 1, len(values)), np.sort(values)))
 
 
 def _ranks(statistic: Floats) -> Floats:

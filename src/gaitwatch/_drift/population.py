@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
@@ -101,9 +101,10 @@ class InMemory:
 
     @cached_property
     def _draws(self) -> dict[str | None, Draws]:
+        draw_of_case = cache(case_draw)
         return {
             agent: Draws(
-                np.array([case_draw(row.case) for row in rows], dtype=np.uint64),
+                np.array([draw_of_case(row.case) for row in rows], dtype=np.uint64),
                 np.array([run_draw(r.id, agent, r.session or r.parent) for r in rows], np.uint64),
             )
             for agent, (rows, _, _) in self._agents.items()

@@ -23,7 +23,8 @@ class Entries(NamedTuple):
     values: Floats
 
     def where(self, keep: Flags) -> "Entries":
-        return Entries(self.rows[keep], self.columns[keep], self.values[keep])
+        kept = np.flatnonzero(keep)
+        return Entries(self.rows[kept], self.columns[kept], self.values[kept])
 
     def of_rows(self, rows: Ints, count: int) -> "Entries":
         """The entries of `rows`, out of `count`, numbered by their position there."""
