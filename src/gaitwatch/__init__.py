@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from gaitwatch._drift.compare import compare
     from gaitwatch._drift.result import Comparison, Finding
     from gaitwatch._monitor import Monitor
-    from gaitwatch._pipeline.vitals.sessions import Session
+    from gaitwatch._pipeline.vitals.handle import Session
     from gaitwatch._readers.reading import read
     from gaitwatch.snapshots import assert_no_drift, diff_trajectories
 
@@ -56,7 +56,7 @@ _HOMES = {
     "_monitor": ("Monitor",),
     "_core.errors": ("InputError", "InputWarning"),
     "_core.run": ("Call", "Gate", "Run", "Step", "Turn"),
-    "_pipeline.vitals.sessions": ("Session",),
+    "_pipeline.vitals.handle": ("Session",),
     "_drift.compare": ("compare",),
     "_drift.result": ("Comparison", "Finding"),
     "_readers.reading": ("read",),

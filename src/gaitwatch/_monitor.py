@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from opentelemetry.sdk.trace import SpanProcessor
 
     from gaitwatch._pipeline.span_processor import RunProcessor
-    from gaitwatch._pipeline.vitals.sessions import Session, Sessions
+    from gaitwatch._pipeline.vitals.handle import Session
+    from gaitwatch._pipeline.vitals.sessions import Sessions
     from gaitwatch.vitals import Classifier
 
 Client = TypeVar("Client")
@@ -106,12 +107,13 @@ class Monitor:
         Use it for `with` or `async with`, or ask for it again by `id` in each request and give
         runs that `session`. `user` is only ever kept as a salted hash, to see returns.
         """
+        from gaitwatch._pipeline.vitals.handle import Session
         from gaitwatch._pipeline.vitals.sessions import Sessions
 
         with self._making_sessions:
             if self._sessions is None:
                 self._sessions = Sessions(self._recorder, self._writer, is_on=self._is_on)
-        return self._sessions.get(agent, id, user, classifier)
+        return Session(self._sessions, self._sessions.get(agent, id, user, classifier))
 
     @property
     def dropped(self) -> int:

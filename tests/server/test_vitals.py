@@ -124,7 +124,8 @@ def test_the_same_window_replaces_and_an_overlap_is_not_pooled(server, token, ke
     own = kept()
     assert [one.excluded is None for one in own.uploads] == [True, False, True]
     assert (own.sessions, own.rates["gratitude"]) == (50, (0.4, 50, True))
-    assert (own.medians["duration_s"], len(own.flags)) == ((50, 200, 2), 1)
+    flags = {flag for one in own.pooled for flag in one.flags}
+    assert (own.medians["duration_s"], len(flags)) == ((50, 200, 2), 1)
 
 
 def test_adoption_is_in_the_order_of_names_and_holds_no_value_of_a_vital(server, cli):

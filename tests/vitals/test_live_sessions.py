@@ -183,7 +183,7 @@ def test_open_sessions_are_bounded_and_none_is_lost(monitor, stored, monkeypatch
 def test_an_idle_session_ends_and_its_next_turn_starts_another(monitor, stored):
     session = monitor.session("helper")
     session.human(BUG)
-    session._touched -= timedelta(minutes=31)
+    session._live.touched -= timedelta(minutes=31)
     session.human("Plan my week")
     assert [one.human_turns for one in stored()] == [1, 1]
 

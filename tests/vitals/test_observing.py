@@ -1,3 +1,4 @@
+import time
 from datetime import timedelta
 
 import pytest
@@ -258,3 +259,15 @@ def test_real_sessions_add_up_to_their_logs(real_data):
     found = vitals.observe(gaitwatch.read(path, content=True))
     assert sum(one.llm_calls for one in found) == 20
     assert all(one.duration_s <= one.wall_time_s and one.provider == "anthropic" for one in found)
+
+
+def test_a_now_without_a_zone_is_utc_wherever_the_machine_is(observed, monkeypatch):
+    talk, now = conversation(BUG), START + timedelta(hours=45)
+    try:
+        with monkeypatch.context() as patch:
+            patch.setenv("TZ", "WEST+10")
+            time.tzset()
+            [one] = observed(talk, now=now.replace(tzinfo=None), user="ann")
+    finally:
+        time.tzset()
+    assert one.follow_up is None

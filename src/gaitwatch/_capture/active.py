@@ -28,6 +28,7 @@ class ActiveRun:
 
     @property
     def id(self) -> str | None:
+        """None before the block starts, and when gaitwatch is off."""
         return self._recording.run.id if self._recording else None
 
     def __enter__(self) -> Self:
@@ -82,6 +83,7 @@ class ActiveRun:
         stage: Literal["input", "output"] = "input",
         reason: str | None = None,
     ) -> None:
+        """Record a guardrail's decision. `reason` is content, and is never stored."""
         with self._guard:
             if self._recording:
                 self._recording.guardrail(name, stage, passed, reason)
@@ -93,6 +95,7 @@ class ActiveRun:
                 self._recording.output_repair(succeeded, failure_kind)
 
     def review(self, decision: Decision, *, reviewer: str | None = None) -> None:
+        """Record a person's decision. `reviewer` is content, and is never stored."""
         with self._guard:
             if self._recording:
                 self._recording.review(decision, reviewer)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gaitwatch._cli import console, options
+from gaitwatch._cli import console, options, reports
 from gaitwatch._cli.console import Exit
 from gaitwatch._cli.options import Level
 from gaitwatch._core.errors import InputError
@@ -17,7 +17,6 @@ from gaitwatch._drift.settings import Settings
 
 if TYPE_CHECKING:
     from gaitwatch._drift.result import Comparison
-    from gaitwatch._report.comparison.figures import Caption
 
 
 class Form(StrEnum):
@@ -27,12 +26,7 @@ class Form(StrEnum):
     html = "html"
 
 
-_SUFFIXES = {".json": Form.json, ".md": Form.markdown, ".html": Form.html, ".htm": Form.html}
-
-Format = Annotated[
-    Form | None,
-    typer.Option("--format", case_sensitive=False, help="Default: by the name of FILE, or text."),
-]
+Format = Annotated[Form | None, reports.FORMAT]
 Everything = Annotated[bool, typer.Option("--all", help="Show every finding in full.")]
 
 
@@ -121,26 +115,25 @@ def report(
     output: Path | None,
     everything: bool,
 ) -> None:
-    from gaitwatch._report.comparison import text as comparison_text
+    from gaitwatch._report.comparison import text
     from gaitwatch._report.comparison.figures import Caption
 
+    def markdown() -> str:
+        from gaitwatch._report.comparison.markdown import render
+
+        return render(comparison, caption)
+
+    def html() -> str:
+        from gaitwatch._report.comparison.html import render
+
+        return render(comparison, caption)
+
     caption = Caption(*names)
-    chosen = form or _SUFFIXES.get(output.suffix.lower() if output else "", Form.text)
-    text = comparison_text.render(comparison, caption, everything=everything)
-    console.write(text if chosen == Form.text else _render(comparison, caption, chosen), output)
-    if output:
-        if form != Form.json:
-            console.write(text)
-        console.tell("wrote", str(output))
-
-
-def _render(comparison: "Comparison", caption: "Caption", form: Form) -> str:
-    if form == Form.json:
-        return console.as_json(comparison)
-    if form == Form.markdown:
-        from gaitwatch._report.comparison import markdown as comparison_markdown
-
-        return comparison_markdown.render(comparison, caption)
-    from gaitwatch._report.comparison import html as comparison_html
-
-    return comparison_html.render(comparison, caption)
+    reports.deliver(
+        text.render(comparison, caption, everything=everything),
+        form,
+        output,
+        json=lambda: console.as_json(comparison),
+        markdown=markdown,
+        html=html,
+    )

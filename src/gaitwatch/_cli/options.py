@@ -100,9 +100,23 @@ Polling = Annotated[
         metavar="TOOL", help="A tool that repeats on purpose: not a loop, and left out of novelty."
     ),
 ]
+VitalsTags = Annotated[
+    Path | None,
+    typer.Option(
+        "--vitals-tags",
+        metavar="FILE",
+        envvar="GAITWATCH_VITALS_TAGS",
+        help="Tags to add to the vocabulary of vitals, one a line.",
+    ),
+]
 PlainFormat = Annotated[
     TextOrJson, typer.Option("--format", case_sensitive=False, help="What to print.")
 ]
+
+
+def described(metavar: str, about: str, *names: str) -> object:
+    """For a command with many plain flags, which then fit a line each."""
+    return typer.Option(*names, metavar=metavar, help=about)
 
 
 def pairs(flag: str, entries: list[str] | None, example: str) -> dict[str, str]:
@@ -117,7 +131,8 @@ def pairs(flag: str, entries: list[str] | None, example: str) -> dict[str, str]:
 
 def listed(entries: list[str] | None) -> tuple[str, ...]:
     """The values of a repeatable flag, each of which can be several joined by commas."""
-    return tuple(part.strip() for entry in entries or () for part in entry.split(",") if part)
+    parts = (part.strip() for entry in entries or () for part in entry.split(","))
+    return tuple(filter(None, parts))
 
 
 def reading_options(

@@ -9,7 +9,6 @@ import typer
 
 from gaitwatch._cli import options, watch
 from gaitwatch._cli.options import DEFAULT_STORE
-from gaitwatch._cli.vitals.uploading import ExtraTags
 from gaitwatch._core.containment import log
 from gaitwatch._core.extras import needs
 
@@ -59,7 +58,7 @@ def serve(
     polling: options.Polling = None,
     field: options.Fields = None,
     keep: options.Keep = None,
-    vitals_tags: ExtraTags = None,
+    vitals_tags: options.VitalsTags = None,
     repo: Annotated[
         Path, typer.Option(metavar="DIR", help="The repository whose peer feedback to show.")
     ] = Path(),

@@ -88,10 +88,8 @@ def record(
     """Record each run of the sources into one baseline. Rules given here are kept in its file."""
     from gaitwatch.snapshots import DriftError, Snapshots
 
-    snapshots, rules = (
-        Snapshots(folder, hashes=hashes, context=context),
-        _rules(ignore, tolerance, tighten),
-    )
+    snapshots = Snapshots(folder, hashes=hashes, context=context)
+    rules = _rules(ignore, tolerance, tighten)
     paths = _read(sources, field, strict, context=context)
     try:
         recorded = snapshots.record(name, *paths, add=add, rules=rules)
@@ -115,15 +113,16 @@ def check(
     strict: options.Strict = False,
 ) -> None:
     """Check each run of the sources against a baseline."""
-    from gaitwatch.snapshots import MissingBaselineError, Snapshots
+    from gaitwatch.snapshots import MissingBaselineError
+    from gaitwatch.snapshots._folder import checker
 
     try:
-        checker = Snapshots(folder, _rules(ignore, tolerance, tighten))._checker(name)
+        check_path = checker(folder, name, _rules(ignore, tolerance, tighten))
     except MissingBaselineError as error:
         command = f"gaitwatch snapshot record {name} SOURCE --dir {folder}"
         raise InputError(f"{error}\nRecord it with: {command}") from None
     paths = _read(sources, field, strict)
-    _conclude(list(map(checker, paths)), paths, fail_on, form)
+    _conclude(list(map(check_path, paths)), paths, fail_on, form)
 
 
 def _rules(

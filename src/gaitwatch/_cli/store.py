@@ -39,7 +39,7 @@ def ingest(
     """Add runs to the store, without their content. Doing it again changes nothing."""
     from gaitwatch._pipeline import ingesting
     from gaitwatch._pipeline.cluster import Cluster
-    from gaitwatch._pipeline.vitals.observing import SessionIntake, load_classifier
+    from gaitwatch._pipeline.vitals.intake import SessionIntake, load_classifier
     from gaitwatch.vitals._observer import Observer
 
     labels = options.pairs("--label", label, "prompt_version=7")

@@ -64,10 +64,8 @@ def watch(
     from gaitwatch._pipeline.watching import learn
     from gaitwatch._remote.alarms import Alarms
 
-    settings, reading = (
-        options.settings(ignore, alias, polling),
-        options.reading_options(field, strict),
-    )
+    settings = options.settings(ignore, alias, polling)
+    reading = options.reading_options(field, strict)
     show = partial(_show, form=form)
     if not sources:
         with following(folder, baseline, settings, mean_runs, webhook, show, reading, now) as look:
@@ -128,9 +126,10 @@ def list_alerts(
 
     found = read_ledger(folder).alerts
     lines = map(_as_line if form == TextOrJson.json else alert_text.render, found)
-    console.write(
-        "".join(f"{line}\n" for line in lines) or "No alerts.\n" * (form != TextOrJson.json)
-    )
+    if found or form == TextOrJson.json:
+        console.write("".join(f"{line}\n" for line in lines))
+    else:
+        console.write("No alerts.\n")
     if any(alert.state == "firing" for alert in found):
         raise typer.Exit(Exit.DRIFT)
 

@@ -11,7 +11,7 @@ from gaitwatch._core.run import Run
 from gaitwatch._core.wording import count
 from gaitwatch._pipeline.cluster import Cluster
 from gaitwatch._pipeline.loading import Observer, progress_of
-from gaitwatch._pipeline.vitals.observing import SessionIntake
+from gaitwatch._pipeline.vitals.intake import SessionIntake
 from gaitwatch._readers.format import Options
 from gaitwatch._readers.notices import Notices
 from gaitwatch._readers.reading import Reading, Share, find_files

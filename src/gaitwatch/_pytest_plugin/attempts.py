@@ -10,6 +10,7 @@ from gaitwatch._core.run import Run
 from gaitwatch._pytest_plugin.places import folder_of, name_of
 from gaitwatch._pytest_plugin.summary import ENTRY, Entry
 from gaitwatch.snapshots import DriftError, MissingBaselineError, Snapshots, TrajectoryFixture
+from gaitwatch.snapshots._fixture import path_of
 
 _ATTEMPTS = pytest.StashKey["Attempts"]()
 _RECORD = "Record it with: pytest --trajectory-update"
@@ -38,7 +39,7 @@ class Attempts:
             context=option.trajectory_context,
         )
         try:
-            self._paths.append(fixture._path(runs))
+            self._paths.append(path_of(fixture, runs))
             if not (option.trajectory_update or option.trajectory_accept):
                 return self._check(snapshots)
             self._record(snapshots)

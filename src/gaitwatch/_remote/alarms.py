@@ -6,6 +6,7 @@ from time import monotonic
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from gaitwatch._core.containment import log
+from gaitwatch._core.severity import SEVERITIES
 from gaitwatch._drift.watch.alerts import Alert
 from gaitwatch._pipeline.watching import Follower
 from gaitwatch._remote.posting import PostError
@@ -60,7 +61,7 @@ class Alarms:
     def _measure(self, follower: Follower) -> None:
         firing = [_labels(alert) for alert in follower.firing]
         for agent in follower.watch.agents:
-            for severity in ("low", "medium", "high"):
+            for severity in SEVERITIES:
                 labels = (agent or "unknown", severity)
                 self._firing.labels(*labels).set(firing.count(labels))
 

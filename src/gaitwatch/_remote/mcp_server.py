@@ -20,6 +20,7 @@ from gaitwatch._core.errors import InputError
 from gaitwatch._core.wording import suggestion
 from gaitwatch._report.peers import text as peers_text
 from gaitwatch.peers import Peers, _tool
+from gaitwatch.peers._repository import Repository
 
 _INSTRUCTIONS = (
     "Before you delegate, ask route_task who should get the work. If that agent is under review, "
@@ -37,8 +38,8 @@ class _Kpis(Struct, kw_only=True):
     agent: Annotated[str, Meta(description="Default: every agent.")] = ""
     window: _Window = ""
 
-    def answer(self, peers: Peers) -> object:
-        every = {own["agent"]: own for own in peers.kpis(window=self.window or None)}
+    def answer(self, repository: Repository) -> object:
+        every = {own["agent"]: own for own in repository.kpis(self.window or None)}
         if not (name := self.agent.strip()):
             return {"agents": list(every.values())}
         if name not in every:
@@ -54,8 +55,8 @@ class _Alerts(Struct, kw_only=True):
 
     window: _Window = ""
 
-    def answer(self, peers: Peers) -> object:
-        found = peers._check(self.window or None, None)
+    def answer(self, repository: Repository) -> object:
+        found = repository.check(self.window or None)
         return {"summary": peers_text.verdict(found), **msgspec.structs.asdict(found)}
 
 
@@ -69,11 +70,12 @@ class _Route(Struct, kw_only=True):
     explore: Annotated[bool, Meta(description="Draw by recent work, and try newcomers.")] = False
     window: _Window = ""
 
-    def answer(self, peers: Peers) -> object:
+    def answer(self, repository: Repository) -> object:
         if not self.task_type.strip():
             raise InputError("task_type is missing.")
-        names = [name.strip() for name in self.candidates if name.strip()]
-        return peers.route(self.task_type, names, explore=self.explore, window=self.window or None)
+        return repository.route(
+            self.task_type, self.candidates, explore=self.explore, window=self.window or None
+        )
 
 
 _QUESTIONS: dict[str, type[_Kpis | _Alerts | _Route]] = {
@@ -83,7 +85,7 @@ _QUESTIONS: dict[str, type[_Kpis | _Alerts | _Route]] = {
 }
 
 
-async def serve(peers: Peers) -> None:
+async def serve(peers: Peers, repository: Repository) -> None:
     """Until the client closes standard input."""
 
     async def list_tools(_: ServerRequestContext[Any], __: object) -> types.ListToolsResult:
@@ -97,7 +99,9 @@ async def serve(peers: Peers) -> None:
             advice = suggestion(call.name, known)
             raise MCPError(types.INVALID_PARAMS, f'there is no tool "{call.name:.40}". {advice}')
         # Another process may hold the log, and the client's pings must be answered meanwhile.
-        answer = await asyncio.to_thread(_answer, peers, call.name, call.arguments or {})
+        answer = await asyncio.to_thread(
+            _answer, peers, repository, call.name, call.arguments or {}
+        )
         return types.CallToolResult(
             content=[types.TextContent(type="text", text=json.dumps(answer, ensure_ascii=False))],
             structured_content=answer,
@@ -132,11 +136,13 @@ def _tools() -> list[types.Tool]:
     ]
 
 
-def _answer(peers: Peers, name: str, arguments: Mapping[str, object]) -> Any:
+def _answer(
+    peers: Peers, repository: Repository, name: str, arguments: Mapping[str, object]
+) -> Any:
     if name == _tool.NAME:
         return json.loads(peers.handle_tool_call(arguments))
     try:
-        return json.loads(msgspec.json.encode(_question(name, arguments).answer(peers)))
+        return json.loads(msgspec.json.encode(_question(name, arguments).answer(repository)))
     except InputError as error:
         return {"ok": False, "error": str(error)}
 

@@ -1,1 +1,1 @@
-"""Views of results: one module a question and medium. Nothing here reads input or prints."""
+"""Views of results: a package a question, a module a medium. Nothing here reads input or prints."""

@@ -4,13 +4,14 @@ from gaitwatch._core.names import printable
 from gaitwatch._core.wording import count
 from gaitwatch._drift.watch.alerts import Alert
 from gaitwatch._report.comparison import figures
+from gaitwatch._report.notation import when
 
 
 def render(alert: Alert) -> str:
     subject = f"{alert.agent}: {alert.summary}" if alert.agent else alert.summary
     if alert.state != "firing":
         return printable(f"Alert {alert.id} is {alert.state} ({subject}).")
-    began = f"{alert.since:%Y-%m-%d %H:%M} UTC" if alert.since else f"run {alert.since_run}"
+    began = when(alert.since) if alert.since else f"run {alert.since_run}"
     related = ", ".join(map(figures.in_passing, figures.most_telling(alert)[:3]))
     lines = [
         f"Alert {alert.id}, {alert.severity}: {subject}, {figures.levels(alert)}.",

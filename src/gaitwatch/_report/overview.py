@@ -7,7 +7,8 @@ from datetime import datetime
 from gaitwatch._core.run import Run
 from gaitwatch._core.signals import ASPECTS, measure
 from gaitwatch._core.wording import count, most_common
-from gaitwatch._report.terminal import fact_lines, styled
+from gaitwatch._report.notation import between
+from gaitwatch._report.terminal import fact_sheet
 
 _LISTED = 8
 
@@ -51,7 +52,7 @@ class Overview:
             (name, most_common(counts, _LISTED)) for name, counts in self._counts.items() if counts
         ]
         if self._times:
-            rows.append(("Time", " to ".join(f"{t:%Y-%m-%d %H:%M}" for t in self._times) + " UTC"))
+            rows.append(("Time", between(*self._times)))
         # Novelty is also undefined below two calls; "loops" stands for what both need.
         if unseen := [
             name + f" (in {count(runs, 'run')})" * (runs < self._runs)
@@ -60,4 +61,4 @@ class Overview:
         ]:
             rows.append(("Not observed", ", ".join(unseen)))
         rows += [("To see more", text) for text in sorted(advice)]
-        return "\n".join([styled(total, "bold"), "", *fact_lines(rows)]) + "\n"
+        return fact_sheet(total, rows)

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from gaitwatch import __version__
 from gaitwatch._core.names import printable
 from gaitwatch._core.wording import count
-from gaitwatch._report import charts, links, run_tree, timeline
+from gaitwatch._report import charts, links, notation, run_tree, timeline
 from gaitwatch._report.comparison import figures
 from gaitwatch._report.peers import text as peers_text
 from gaitwatch._report.vitals import figures as vitals_figures
@@ -35,6 +35,7 @@ def _templates() -> Environment:
         charts=charts,
         figures=figures,
         links=links,
+        notation=notation,
         peers_text=peers_text,
         run_tree=run_tree,
         timeline=timeline,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gaitwatch._core.names import printable
 from gaitwatch._core.run import Call, Run, Step
-from gaitwatch._report.comparison.figures import number
+from gaitwatch._report.notation import number
 from gaitwatch._report.terminal import styled
 
 _OUTCOMES = {"ok": "", "unknown": "", "error": "FAILED", "not_run": "NOT RUN"}
@@ -50,7 +50,7 @@ def facts(run: Run) -> dict[str, str]:
 
 def totals(run: Run) -> str:
     counted = {"input": run.input_tokens, "output": run.output_tokens}
-    tokens = {kind: number for kind, number in counted.items() if number is not None}
+    tokens = {kind: used for kind, used in counted.items() if used is not None}
     kind = "tokens" if len(tokens) > 1 else f"{''.join(tokens)} tokens"
     known = [
         run.model,
@@ -113,4 +113,6 @@ def _call(call: Call, place: int, first_calls: dict[str, int]) -> Node:
         "" if call.requested else "not requested",
     ]
     trouble = _OUTCOMES[call.outcome]
-    return Node(call.tool + names, None, True, trouble, [remark for remark in remarks if remark])
+    return Node(
+        call.tool + names, is_call=True, trouble=trouble, remarks=list(filter(None, remarks))
+    )

@@ -1,7 +1,7 @@
 """Layout for a terminal. Text from the input is escaped here, before it is coloured."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from gaitwatch._core.names import printable
 from gaitwatch._core.severity import Severity
@@ -16,6 +16,20 @@ def styled(text: str, style: str) -> str:
 
 def badge(severity: Severity) -> str:
     return styled(severity.upper(), severity) + " " * (8 - len(severity))
+
+
+def badged(word: str, style: str, text: str) -> list[str]:
+    """`text`, wrapped beside a coloured word of at most eight letters."""
+    first, *rest = wrap(text, 10)
+    return [styled(word, style) + first[len(word) :], *rest]
+
+
+def joined(lines: Iterable[str]) -> str:
+    return "".join(f"{line}\n" for line in lines)
+
+
+def fact_sheet(headline: str, facts: Sequence[tuple[str, str]]) -> str:
+    return joined([styled(headline, "bold"), "", *fact_lines(facts)])
 
 
 def fact_lines(facts: Sequence[tuple[str, str]]) -> list[str]:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from gaitwatch._core.wording import count
-from gaitwatch._report.comparison import figures
+from gaitwatch._report.notation import number, percent
 
 if TYPE_CHECKING:
     from gaitwatch._pipeline.dashboard.periods import Period
@@ -60,12 +60,12 @@ def place(period: "Period", moment: datetime) -> float:
 
 def mark_labels(period: "Period", marks: Sequence["Mark"]) -> list[Label]:
     labels: list[Label] = []
-    for number, mark in enumerate(marks, 1):
+    for nth, mark in enumerate(marks, 1):
         x = place(period, mark.at)
         if labels and x - labels[-1].x < _CROWDED:
-            labels[-1] = labels[-1]._replace(text=f"{labels[-1].text.partition('–')[0]}–{number}")
+            labels[-1] = labels[-1]._replace(text=f"{labels[-1].text.partition('–')[0]}–{nth}")
         else:
-            labels.append(Label(x, str(number)))
+            labels.append(Label(x, str(nth)))
     return labels
 
 
@@ -112,10 +112,6 @@ def span_name(period: "Period") -> str:
     return " to ".join(dict.fromkeys(days))
 
 
-def when(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%d %H:%M} UTC"
-
-
 def ago(moment: datetime) -> str:
     seconds = (datetime.now(UTC) - moment).total_seconds()
     if not -60 < seconds < 2 * 604_800:
@@ -132,11 +128,11 @@ def figure(value: float | None, unit: str = "") -> str:
     if value is None:
         return "–"
     if unit == "share":
-        return figures.percent(value)
+        return percent(value)
     for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if value >= size:
-            return figures.number(round(value / size, 1)) + suffix
-    return figures.number(value)
+            return number(round(value / size, 1)) + suffix
+    return number(value)
 
 
 def ends(line: Series, weights: Series) -> list[float]:

@@ -1,6 +1,5 @@
 """The application: its routes, its background jobs, and what becomes of its errors."""
 
-import logging
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager, closing
 from time import monotonic
@@ -10,6 +9,7 @@ from prometheus_client import CollectorRegistry, Counter
 from prometheus_client.exposition import choose_encoder
 from starlette.exceptions import HTTPException
 
+from gaitwatch._core.containment import log
 from gaitwatch._core.errors import InputError
 from gaitwatch._pipeline.collecting import Collector, OverloadError
 from gaitwatch._pipeline.dashboard.states import Dashboard
@@ -21,8 +21,6 @@ from gaitwatch._server.jobs import Job, attempt, running
 from gaitwatch._server.pages.replies import ROUTES_HINT
 from gaitwatch._server.replies import RefusalError, json_reply, refusal
 from gaitwatch._store.database import StoreError
-
-log = logging.getLogger("gaitwatch")
 
 _LOG_EVERY_S = 60
 

@@ -1,16 +1,14 @@
 """The socket, and serving on it until a signal comes."""
 
 import errno
-import logging
 import signal
 import socket
 
 import uvicorn
 from starlette.types import ASGIApp
 
+from gaitwatch._core.containment import log
 from gaitwatch._core.errors import InputError
-
-log = logging.getLogger("gaitwatch")
 
 _LAST_REQUESTS_S = 10
 

@@ -24,6 +24,7 @@ class Alert(Struct, kw_only=True, frozen=True):
 
     @property
     def needs_review(self) -> bool:
+        """Whether a person must approve before the agent gets work."""
         return REVIEW in self.actions
 
 

@@ -1,6 +1,5 @@
 """Whether each version of the log still holds every entry of the one before."""
 
-import codecs
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -11,7 +10,8 @@ from msgspec import Struct
 
 from gaitwatch._core.errors import InputError
 from gaitwatch.peers._feedback import FIELDS, Feedback, parse_line
-from gaitwatch.peers._index import _hash
+from gaitwatch.peers._index import precedence
+from gaitwatch.peers._log import narrowed
 
 Fields = dict[str, Any]
 
@@ -42,8 +42,7 @@ class Version:
     """The log at one time. One that is absent is empty."""
 
     def __init__(self, data: bytes = b"") -> None:
-        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        self.data = data.decode("utf-16", "replace").encode() if is_wide else data
+        self.data = narrowed(data)
 
     @cached_property
     def lines(self) -> frozenset[bytes]:
@@ -127,8 +126,11 @@ class Auditor:
             yield Fault(commit, "backdated", was, fields, now)
             return
         # Two branches that each record one interaction do this in good faith.
-        note = f"the interaction {entry.interaction_id} was repeated with the same values and an "
-        if (note := f"{note}earlier time, so it counts from {now['timestamp']}.") not in self.notes:
+        note = (
+            f"the interaction {entry.interaction_id} was repeated with the same values and an "
+            f"earlier time, so it counts from {now['timestamp']}."
+        )
+        if note not in self.notes:
             self.notes.append(note)
 
 
@@ -160,9 +162,8 @@ def _fields(line: bytes) -> Fields:
     return fields
 
 
-def _precedence(line: bytes) -> tuple[object, ...]:
-    entry = parse_line(line)
-    return entry.timestamp, _hash(entry)
+def _precedence(line: bytes) -> tuple[int, int]:
+    return precedence(parse_line(line))
 
 
 def _key(value: object) -> bytes:

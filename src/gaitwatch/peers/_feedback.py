@@ -54,14 +54,13 @@ _decode = msgspec.json.Decoder(Feedback).decode
 
 def feedback_of(fields: Mapping[str, object]) -> Feedback:
     """Raises `InputError`, which names the field at fault."""
+    task = _given(fields, "task_type")
     entry = Feedback(
         timestamp=_time(_required(fields, "timestamp")),
         caller_agent=_text("caller_agent", _required(fields, "caller_agent")),
         callee_agent=_text("callee_agent", _required(fields, "callee_agent")),
         interaction_id=_text("interaction_id", _required(fields, "interaction_id")),
-        task_type=None
-        if (task := _given(fields, "task_type")) is None
-        else _text("task_type", task),
+        task_type=None if task is None else _text("task_type", task),
         accuracy_score=_score(_given(fields, "accuracy_score")),
         completion_status=_status(_required(fields, "completion_status")),
         latency_ms=_count("latency_ms", _given(fields, "latency_ms")),
@@ -139,7 +138,7 @@ def is_same_agent(one: str, other: str) -> bool:
 
 def _given(fields: Mapping[str, object], name: str) -> object:
     value = fields.get(name)
-    return value.strip() or None if isinstance(value, str) else value
+    return (value.strip() or None) if isinstance(value, str) else value
 
 
 def _required(fields: Mapping[str, object], name: str) -> object:

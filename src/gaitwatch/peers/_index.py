@@ -5,17 +5,18 @@ It can always be deleted. Its write transaction is also the lock that writers of
 
 import codecs
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from datetime import datetime
 from hashlib import blake2b
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from gaitwatch._core.errors import InputError
+from gaitwatch._core.wording import count
 from gaitwatch._store.rows import microseconds
 from gaitwatch.peers import _layout, _log
 from gaitwatch.peers._feedback import Feedback, parse_line
@@ -27,6 +28,7 @@ T = TypeVar("T")
 _FILE = "feedback-1.sqlite"
 _PATIENCE_S = 300
 _KEPT_WINDOWS = 8
+_BROKEN_NAMED = 5
 _ROW = "callee, task, status, accuracy, latency, violations"
 _TABLES = (
     "CREATE TABLE place (body BLOB)",
@@ -37,11 +39,21 @@ _TABLES = (
     "CREATE TRIGGER stale AFTER UPDATE ON entries BEGIN DELETE FROM windows; END",
 )
 # Of a repeated interaction the earliest counts, wherever a merge has put it.
-_ADD = f"""INSERT INTO entries (time, key, tie, {_ROW}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
+_ADD = f"""INSERT INTO entries (time, tie, key, {_ROW}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
     ON CONFLICT (key) DO UPDATE SET (time, tie, {_ROW}) =
         (excluded.time, excluded.tie, {", ".join(f"excluded.{name}" for name in Row._fields)})
     WHERE (excluded.time, excluded.tie) < (time, tie)"""
 _DAMAGE = (sqlite3.DatabaseError, msgspec.DecodeError, UnicodeDecodeError)
+
+
+class BrokenLines(NamedTuple):
+    total: int = 0
+    # The first few, each with its number and its cause.
+    first: Sequence[tuple[int, str]] = ()
+
+    def __str__(self) -> str:
+        lines = (f"{_layout.LOG}, line {line}: {cause}" for line, cause in self.first)
+        return "\n".join([f"skipped {count(self.total, 'line')} of the feedback log.", *lines])
 
 
 class _Window(Struct, array_like=True):
@@ -72,10 +84,10 @@ class Index:
         query = "SELECT 1 FROM entries WHERE key = ?"
         return self._database.execute(query, (_key(entry),)).fetchone() is not None
 
-    def faults(self, most: int) -> tuple[int, list[tuple[int, str]]]:
-        """How many lines are broken, and the first of them."""
+    def broken_lines(self) -> BrokenLines:
         total = self._database.execute("SELECT count(*) FROM faults").fetchone()[0]
-        return total, self._database.execute("SELECT * FROM faults LIMIT ?", (most,)).fetchall()
+        first = self._database.execute("SELECT * FROM faults LIMIT ?", (_BROKEN_NAMED,))
+        return BrokenLines(total, first.fetchall())
 
     def tallies(self, name: str, since: datetime, until: datetime) -> Tallies:
         """The window that was last asked for under `name` is moved, not added up again."""
@@ -185,6 +197,11 @@ def _transact(path: Path | str, log: Path, work: Callable[[Index], T]) -> T:
         return result
 
 
+def precedence(entry: Feedback) -> tuple[int, int]:
+    """Of the entries of one interaction the lowest counts: the earliest, then by a hash."""
+    return microseconds(entry.timestamp), _hash(entry)
+
+
 def _hash(value: object) -> int:
     return int.from_bytes(blake2b(msgspec.json.encode(value), digest_size=8).digest(), signed=True)
 
@@ -205,9 +222,8 @@ def _rows(
             continue
         score = entry.accuracy_score
         yield (
-            microseconds(entry.timestamp),
+            *precedence(entry),
             _key(entry),
-            _hash(entry),
             entry.callee_agent,
             entry.task_type,
             entry.completion_status,

@@ -7,7 +7,14 @@ from gaitwatch._core.intervals import Z_95, wilson
 from gaitwatch.peers._tally import UNIT, Mean, Tallies, Tally, overall
 
 SHARES = ("success_rate", "escalation_rate", "avg_accuracy_score", "violation_rate")
-METRICS = ("total_calls", *SHARES[:3], "avg_latency_ms", SHARES[3])
+METRICS = (
+    "total_calls",
+    "success_rate",
+    "escalation_rate",
+    "avg_accuracy_score",
+    "avg_latency_ms",
+    "violation_rate",
+)
 NO_TASK = "unspecified"
 
 _FEWEST_FOR_INTERVAL = 5

@@ -49,12 +49,14 @@ class FeedbackListener(Listener):
         status = _STATUSES.get(run.status)
         if not (caller and run.agent and status) or is_same_agent(caller, run.agent):
             return
-        gates, score = run.gates, run.scores.get("accuracy_score")
+        score = run.scores.get("accuracy_score")
         if score is not None and not 0 <= score <= 1:
             log.warning("gaitwatch: left out an accuracy_score of %g, as it is not 0 to 1.", score)
             score = None
+        took = timedelta(milliseconds=run.duration_ms or 0)
+        failed = [g for g in run.gates or () if g.kind == "guardrail" and g.outcome == "fail"]
         self._submit(
-            timestamp=run.started_at and run.started_at + timedelta(0, 0, 0, run.duration_ms or 0),
+            timestamp=run.started_at and run.started_at + took,
             caller_agent=caller,
             callee_agent=run.agent,
             interaction_id=run.id,
@@ -62,7 +64,5 @@ class FeedbackListener(Listener):
             completion_status=status,
             accuracy_score=score,
             latency_ms=run.duration_ms,
-            policy_violations=None
-            if gates is None
-            else sum(gate.kind == "guardrail" and gate.outcome == "fail" for gate in gates),
+            policy_violations=None if run.gates is None else len(failed),
         )

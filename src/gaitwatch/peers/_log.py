@@ -75,11 +75,16 @@ def lines_after(path: Path, place: Place) -> Iterator[tuple[int, bytes]]:
             place.checksum, place.has_tail = zlib.crc32(whole, place.checksum), bool(tail)
 
 
+def narrowed(data: bytes) -> bytes:
+    """A log that an editor saved as UTF-16, in UTF-8. Any other is left as it is."""
+    return data.decode("utf-16", "replace").encode() if data[:2] in _WIDE else data
+
+
 def _opened(path: Path) -> io.BufferedIOBase:
     if not path.exists():
         return io.BytesIO()
     with path.open("rb") as file:
         is_wide = file.read(2) in _WIDE
     if is_wide:
-        return io.BytesIO(path.read_bytes().decode("utf-16", "replace").encode())
+        return io.BytesIO(narrowed(path.read_bytes()))
     return path.open("rb")

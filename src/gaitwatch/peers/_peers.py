@@ -1,4 +1,4 @@
-"""One repository's peer feedback, and all that can be asked of it."""
+"""What an agent or an orchestrator uses to give feedback, and to act on it."""
 
 import asyncio
 import inspect
@@ -7,35 +7,23 @@ import os
 import warnings
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
-from functools import partial
-from pathlib import Path
-from random import Random
-from typing import Any, TypeVar
-
-import msgspec
+from typing import Any
 
 from gaitwatch._capture.recording import current
 from gaitwatch._core.containment import Guard
 from gaitwatch._core.errors import InputError, InputWarning
 from gaitwatch._core.events import Dispatcher, Listener
-from gaitwatch._core.files import write_atomically
 from gaitwatch._core.values import embedded
-from gaitwatch._core.wording import count
-from gaitwatch.peers import _alerts, _gate, _index, _layout, _log, _policy, _routing
-from gaitwatch.peers._alerts import Alert, Check
+from gaitwatch.peers import _gate, _layout
+from gaitwatch.peers._alerts import Alert
 from gaitwatch.peers._feedback import feedback_of, is_same_agent, refuse_unknown
 from gaitwatch.peers._gate import Clearance
-from gaitwatch.peers._index import Index
-from gaitwatch.peers._kpis import kpis_of
+from gaitwatch.peers._index import BrokenLines
 from gaitwatch.peers._listener import FeedbackListener
-from gaitwatch.peers._policy import Policy
+from gaitwatch.peers._repository import Repository
 from gaitwatch.peers._routing import Route
-from gaitwatch.peers._tally import Tallies, overall
 from gaitwatch.peers._tool import INPUT_SCHEMA
 
-T = TypeVar("T")
-
-_FAULTS_NAMED = 5
 _CLOCK_SKEW = timedelta(minutes=5)
 
 
@@ -54,12 +42,9 @@ class Peers:
         caller: str | None = None,
         listeners: Iterable[Listener] = (),
     ) -> None:
-        self._repo = Path(repo).expanduser().absolute()
-        if not self._repo.is_dir():
-            raise InputError(f"there is no folder {repo}.")
+        self._repository = Repository(repo, warn_of)
         self._caller = caller
         self._events = Dispatcher(listeners, Guard())
-        self._loaded: tuple[Policy, list[str]] | None = None
 
     def submit(self, **fields: object) -> bool:
         """Append feedback, by the proposal's field names, and bring kpi.json up to date.
@@ -71,25 +56,12 @@ class Peers:
         if fields.get("caller_agent") in (None, ""):
             fields["caller_agent"] = self._who_calls()
         if fields.get("timestamp") in (None, ""):
-            fields["timestamp"] = _clock(None)
-        entry, is_new = feedback_of(fields), False
-
-        def append(index: Index) -> InputError | None:
-            # A second attempt finds the line that the first one wrote.
-            nonlocal is_new
-            if not index.has(entry):
-                _log.append(self._repo / _layout.LOG, entry)
-                is_new = True
-                index.read_on()
-            try:
-                self._write_kpis(index, self._policy().window(), _clock(None))
-            except InputError as error:
-                return error
-            return None
-
-        if error := self._ask(append, to_append=True):
+            fields["timestamp"] = datetime.now(UTC)
+        entry = feedback_of(fields)
+        is_new, error = self._repository.add(entry)
+        if error:
             _warn(f"the feedback is kept, but {_layout.KPIS} is not up to date: {error}")
-        if entry.timestamp > _clock(None) + _CLOCK_SKEW:
+        if entry.timestamp > datetime.now(UTC) + _CLOCK_SKEW:
             _warn(
                 "the timestamp is in the future, and the feedback counts only from then. "
                 "A time without a zone is read as UTC."
@@ -115,14 +87,11 @@ class Peers:
         self, *, window: str | None = None, now: datetime | None = None, write: bool = False
     ) -> list[dict[str, Any]]:
         """What kpi.json holds: one object for each agent. With `write`, that file is replaced."""
-        age = self._policy().window(window)
-        if write:
-            return self._ask(lambda index: self._write_kpis(index, age, _clock(now)))
-        return kpis_of(self._ask(lambda index: _tallies(index, _clock(now), age)), age)
+        return self._repository.kpis(window, now, write=write)
 
     def alerts(self, *, window: str | None = None, now: datetime | None = None) -> list[Alert]:
         """The rules of the policy that are broken."""
-        return self._check(window, now).alerts
+        return self._repository.check(window, now).alerts
 
     def route(
         self,
@@ -139,26 +108,10 @@ class Peers:
         It takes the best proven record. With `explore` it draws by recent work instead, so that a
         newcomer is tried and an agent that gets worse soon loses the work.
         """
-        policy = self._policy()
-        age, given = (
-            policy.window(window),
-            [candidates] if isinstance(candidates, str) else candidates,
+        names = [candidates] if isinstance(candidates, str) else candidates
+        return self._repository.route(
+            task_type, names, explore=explore, seed=seed, window=window, now=now
         )
-        names = [name.strip() for name in given if name.strip()]
-
-        def choose(index: Index) -> Route:
-            moment = _clock(now)
-            alerts = _alerts.check(policy, partial(_tallies, index, moment), None).alerts
-            held = {alert.agent for alert in alerts if alert.needs_review}
-            tallies, exploring = _tallies(index, moment, age), None
-            if explore:
-                # With one seed for every call, the same draws would shut a newcomer out for good.
-                calls = sum(overall(by_task).calls for by_task in tallies.values())
-                random = Random(None if seed is None else f"{seed} {calls}")
-                exploring = index.newest_first(_policy.start_of(age, moment), moment), random
-            return _routing.route(task_type.strip(), names, tallies, held, exploring)
-
-        return self._ask(choose)
 
     def gate(
         self,
@@ -197,65 +150,16 @@ class Peers:
         _gate.advise(alerts)
         return alerts
 
-    def _check(self, window: str | None, now: datetime | None) -> Check:
-        policy = self._policy()
-        window = policy.window(window) if window else None
-        return self._ask(
-            lambda index: _alerts.check(policy, partial(_tallies, index, _clock(now)), window)
-        )
-
-    def _policy(self) -> Policy:
-        """Read again only once one of its files has changed."""
-        loaded = self._loaded
-        if loaded is None or loaded[1] != list(map(_log.stamp_of, loaded[0].files)):
-            policy = _policy.load(self._repo)
-            loaded = self._loaded = policy, list(map(_log.stamp_of, policy.files))
-        return loaded[0]
-
     def _who_calls(self) -> str:
         recording = current.get()
-        if name := self._caller or (recording.run.agent if recording else None):
-            return name
-        try:
-            name = self._policy().name
-        except InputError:
-            name = _policy.name_in(self._repo)
-        return name or self._repo.resolve().name
-
-    def _write_kpis(self, index: Index, window: str, now: datetime) -> list[dict[str, Any]]:
-        kpis = kpis_of(_tallies(index, now, window), window)
-        # The standard library indents in Python, which is slow for every submit.
-        text = msgspec.json.format(json.dumps(kpis), indent=2)
-        write_atomically(self._repo / _layout.KPIS, text + "\n")
-        return kpis
-
-    def _ask(self, work: Callable[[Index], T], *, to_append: bool = False) -> T:
-        faults: tuple[int, list[tuple[int, str]]] = 0, []
-
-        def noting_faults(index: Index) -> T:
-            nonlocal faults
-            faults = index.faults(_FAULTS_NAMED)
-            return work(index)
-
-        try:
-            return _index.use(self._repo, noting_faults, to_append=to_append)
-        finally:
-            self._tell_faults(*faults)
-
-    def _tell_faults(self, total: int, first: list[tuple[int, str]]) -> None:
-        if total:
-            lines = (f"{_layout.LOG}, line {line}: {cause}" for line, cause in first)
-            _warn("\n".join([f"skipped {count(total, 'line')} of the feedback log.", *lines]), 5)
+        running = recording.run.agent if recording else None
+        return self._caller or running or self._repository.name()
 
 
-def _clock(now: datetime | None) -> datetime:
-    """Read it while the index is held, or a wait for that could leave out the newest entries."""
-    return datetime.now(UTC) if now is None else now if now.tzinfo else now.replace(tzinfo=UTC)
+def _warn(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=3)
 
 
-def _tallies(index: Index, now: datetime, window: str) -> Tallies:
-    return index.tallies(window, _policy.start_of(window, now), now)
-
-
-def _warn(message: str, depth: int = 3) -> None:
-    warnings.warn(message, InputWarning, stacklevel=depth)
+def warn_of(broken: BrokenLines) -> None:
+    # Above it are two frames of the repository and one of `Peers`.
+    warnings.warn(str(broken), InputWarning, stacklevel=5)

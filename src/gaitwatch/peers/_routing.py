@@ -16,6 +16,8 @@ from gaitwatch.peers._tally import UNIT, Row, Tallies, Tally, overall
 
 
 class Candidate(Struct, kw_only=True, frozen=True):
+    """An agent that could get the work, and its record. None is unknown."""
+
     agent: str
     # The quality that it surely has, from 0 to 1, or when exploring a draw of what it may have.
     score: float
@@ -28,6 +30,8 @@ class Candidate(Struct, kw_only=True, frozen=True):
 
 
 class Route(Struct, kw_only=True, frozen=True):
+    """The agent that should get the work, and why."""
+
     agent: str
     reason: str
     # The best first.

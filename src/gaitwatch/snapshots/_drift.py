@@ -23,7 +23,10 @@ SEVERITY_OF: dict[DriftType, Severity] = {
 
 
 class Drift(Struct, kw_only=True):
-    """`agent` names the delegated run that it is in. One that `fails` fails the check."""
+    """One way in which a path left its baseline.
+
+    `agent` names the delegated run that it is in. One that `fails` fails the check.
+    """
 
     type: DriftType
     severity: Severity

@@ -16,7 +16,7 @@ _TIMED_FROM_MS = 1000
 
 
 class TrajectoryFixture:
-    """The methods add to the rules in the baseline's file, and can be chained."""
+    """pytest's `trajectory`. Its methods add to the baseline's rules, and can be chained."""
 
     def __init__(self) -> None:
         self.rules = Rules()
@@ -28,9 +28,11 @@ class TrajectoryFixture:
         return self
 
     def must_call(self, *tools: str) -> Self:
+        """Each of these is called at least once."""
         return self._with(Rules(must_call=list(tools)))
 
     def never_call(self, *tools: str) -> Self:
+        """None of these is ever called."""
         return self._with(Rules(never_call=list(tools)))
 
     def before(self, first: str, second: str) -> Self:
@@ -38,6 +40,7 @@ class TrajectoryFixture:
         return self._with(Rules(before=[(first, second)]))
 
     def at_most(self, calls: int, tool: str = "*") -> Self:
+        """Cap the calls of one tool, or of all together."""
         return self._with(Rules(at_most={tool: calls}))
 
     def ignore(self, *paths: str) -> Self:
@@ -56,15 +59,15 @@ class TrajectoryFixture:
         self.rules |= rules
         return self
 
-    def _path(self, captured: list[Run]) -> Trajectory:
-        if self._added:
-            return joined(self._added)
-        if not captured:
-            raise InputError(
-                "the test recorded no run, model call or tool call. Instrument the agent (is "
-                "GAITWATCH_DISABLED set?), or pass its messages to trajectory.add()."
-            )
-        path = _inputs.trajectory(captured)
-        return (
-            path if (path.duration_ms or 0) >= _TIMED_FROM_MS else replace(path, duration_ms=None)
+
+def path_of(fixture: TrajectoryFixture, captured: list[Run]) -> Trajectory:
+    """What the test added, or else what was captured while it ran."""
+    if fixture._added:
+        return joined(fixture._added)
+    if not captured:
+        raise InputError(
+            "the test recorded no run, model call or tool call. Instrument the agent (is "
+            "GAITWATCH_DISABLED set?), or pass its messages to trajectory.add()."
         )
+    path = _inputs.trajectory(captured)
+    return path if (path.duration_ms or 0) >= _TIMED_FROM_MS else replace(path, duration_ms=None)

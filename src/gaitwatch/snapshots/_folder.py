@@ -11,6 +11,7 @@ from msgspec import Struct
 from gaitwatch._capture.taps import Tap
 from gaitwatch._core.errors import InputError
 from gaitwatch._core.files import read_text, write_atomically
+from gaitwatch._core.wording import count
 from gaitwatch.snapshots import _baseline, _file, _inputs
 from gaitwatch.snapshots._drift import DriftError
 from gaitwatch.snapshots._inputs import Source
@@ -34,7 +35,10 @@ class MissingBaselineError(InputError):
 
 
 class Recorded(Struct, kw_only=True):
-    """`flake_rate` is the share of the recordings that fail against the others; None for one."""
+    """A baseline as it was written.
+
+    `flake_rate` is the share of the recordings that fail against the others; None for one.
+    """
 
     name: str
     path: str
@@ -44,7 +48,7 @@ class Recorded(Struct, kw_only=True):
     changed: bool
 
     def __str__(self) -> str:
-        runs = f"{self.recordings} recording{'s' * (self.recordings != 1)}"
+        runs = count(self.recordings, "recording")
         kind = f"an exact baseline from {runs}" if self.exact else f"rules learned from {runs}"
         text = f"{'Wrote' if self.changed else 'Unchanged:'} {self.path}, {kind}."
         if self.flake_rate is not None:
@@ -130,24 +134,7 @@ class Snapshots:
 
     def check(self, name: str, current: Source) -> Result:
         """Hold one path against a baseline. Raises `MissingBaselineError` if there is none."""
-        return self._checker(name)(current)
-
-    def _checker(self, name: str) -> Callable[[Source], Result]:
-        """Reads the baseline once, for any number of paths."""
-        path = self._folder / file_name(name)
-        if not path.exists():
-            raise MissingBaselineError(f"{name} has no baseline: {path} does not exist.")
-        baseline, rules, _ = _file.load(path)
-        rules |= self._rules
-
-        def check(current: Source) -> Result:
-            taken = _baseline.conceal(
-                _inputs.trajectory(current), rules, hashes=baseline.hashes, context=False
-            )
-            outcome = _baseline.check(baseline, taken, rules)
-            return result(name, *outcome, exact=baseline.learned is None)
-
-        return check
+        return checker(self._folder, name, self._rules)(current)
 
     def record_cases(
         self, agent: Callable[[Any], object], cases: Cases, *, trials: int = 1
@@ -172,6 +159,24 @@ class Snapshots:
             if on_high and any(finding.severity == "high" for finding in results[name].findings):
                 on_high(results[name])
         return results
+
+
+def checker(folder: Path, name: str, extra: Rules) -> Callable[[Source], Result]:
+    """Reads the baseline once, for any number of paths."""
+    path = folder / file_name(name)
+    if not path.exists():
+        raise MissingBaselineError(f"{name} has no baseline: {path} does not exist.")
+    baseline, rules, _ = _file.load(path)
+    rules |= extra
+
+    def check(current: Source) -> Result:
+        taken = _baseline.conceal(
+            _inputs.trajectory(current), rules, hashes=baseline.hashes, context=False
+        )
+        outcome = _baseline.check(baseline, taken, rules)
+        return result(name, *outcome, exact=baseline.learned is None)
+
+    return check
 
 
 def _is_unchanged(

@@ -39,6 +39,7 @@ class Result(Struct, dict=True):
 
     @property
     def passed(self) -> bool:
+        """Whether no finding fails the check."""
         return not any(finding.fails for finding in self.findings)
 
     def __str__(self) -> str:

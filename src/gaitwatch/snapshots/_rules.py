@@ -14,7 +14,10 @@ TIME_TOLERANCE = 0.5
 
 
 class Rules(Struct, kw_only=True, forbid_unknown_fields=True):
-    """Tools and argument paths can hold `*`. A delegated run's tool is named `writer/search`."""
+    """What a path must do, and what may vary, beyond what its baseline recorded.
+
+    Tools and argument paths can hold `*`. A delegated run's tool is named `writer/search`.
+    """
 
     must_call: list[str] = field(default_factory=list)
     never_call: list[str] = field(default_factory=list)

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from gaitwatch.vitals._diagnosis.result import Diagnosis
 from gaitwatch.vitals._observation import Observation
 from gaitwatch.vitals._observer import observe
 from gaitwatch.vitals._stated import Classifier
@@ -10,7 +11,7 @@ from gaitwatch.vitals._wire.document import export
 if TYPE_CHECKING:
     from gaitwatch.vitals._diagnosis.diagnose import diagnose
 
-__all__ = ["Classifier", "Observation", "diagnose", "export", "observe"]
+__all__ = ["Classifier", "Diagnosis", "Observation", "diagnose", "export", "observe"]
 
 if not TYPE_CHECKING:
     # A diagnosis needs NumPy, which a host that only observes should not have to load.

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from gaitwatch._core.names import as_label
 from gaitwatch._core.run import Run, Turn
+from gaitwatch._core.times import parse_time
 from gaitwatch.vitals._conversations import Conversation, Joiner
 from gaitwatch.vitals._detectors.messages import VERSION
 from gaitwatch.vitals._detectors.topics import topic_of
@@ -132,7 +133,5 @@ def observe(
     Read the runs with `gaitwatch.read(source, content=True)`. `user` says that all of them are one
     person's. What `classifier` returns for a conversation's turns replaces the detectors' answers.
     """
-    observer = Observer(
-        (now or datetime.now(UTC)).astimezone(UTC), user=user, classifier=classifier
-    )
+    observer = Observer(parse_time(now) or datetime.now(UTC), user=user, classifier=classifier)
     return settle((one.seen for one in observer.explain_all(runs)), observer.now)

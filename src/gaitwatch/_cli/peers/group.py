@@ -13,6 +13,7 @@ from gaitwatch._core.errors import InputWarning
 
 if TYPE_CHECKING:
     from gaitwatch.peers import Peers
+    from gaitwatch.peers._repository import Repository
 
 peers = typer.Typer(
     no_args_is_help=True, help="Keep agents' feedback on each other in git, and act on it."
@@ -31,7 +32,7 @@ Caller = Annotated[
 
 
 @contextmanager
-def opened(repo: Path, caller: str | None = None) -> Iterator["Peers"]:
+def opened(repo: Path, caller: str | None) -> Iterator["Peers"]:
     """Its warnings go to standard error, as the command's own."""
     from gaitwatch.peers import Peers
 
@@ -39,3 +40,10 @@ def opened(repo: Path, caller: str | None = None) -> Iterator["Peers"]:
         warnings.simplefilter("default", InputWarning)
         warnings.showwarning = lambda message, *_, **__: console.tell("warning", str(message))
         yield Peers(repo, caller=caller)
+
+
+def consulted(repo: Path) -> "Repository":
+    """For the commands that only ask."""
+    from gaitwatch.peers._repository import Repository
+
+    return Repository(repo, lambda broken: console.tell("warning", str(broken)))

@@ -14,6 +14,9 @@ def mcp(repo: Repo = Path(), caller: Caller = None) -> None:
     """Serve feedback, KPIs, alerts and routing as MCP tools over stdio."""
     import asyncio
 
+    from gaitwatch.peers._peers import warn_of
+    from gaitwatch.peers._repository import Repository
+
     with opened(repo, caller) as own:
         with needs("gaitwatch peers mcp", "'mcp>=2'"):
             from gaitwatch._remote.mcp_server import serve
@@ -23,4 +26,4 @@ def mcp(repo: Repo = Path(), caller: Caller = None) -> None:
         # The SDK reads in a thread that cannot be cancelled, so Ctrl-C would wait for another line.
         # Dying at once is safe: the log's lines and kpi.json are each written whole.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-        asyncio.run(serve(own))
+        asyncio.run(serve(own, Repository(repo, warn_of)))

@@ -9,17 +9,13 @@ import typer
 
 from gaitwatch._cli import console, options
 from gaitwatch._cli.console import Exit
-from gaitwatch._cli.options import TextOrJson
-from gaitwatch._cli.peers.group import Caller, Repo, opened, peers
+from gaitwatch._cli.options import TextOrJson, described
+from gaitwatch._cli.peers.group import Caller, Repo, consulted, opened, peers
 
 Window = Annotated[
     str | None,
     typer.Option(metavar="AGE", help="Such as 7d, all, or a name. Default: the policy's, or 30d."),
 ]
-
-
-def _field(*names: str, metavar: str, about: str) -> object:
-    return typer.Option(*names, metavar=metavar, help=about)
 
 
 def _clock(now: str | None) -> datetime | None:
@@ -29,38 +25,29 @@ def _clock(now: str | None) -> datetime | None:
 
 @peers.command()
 def feedback(
-    callee: Annotated[
-        str, _field("--callee", "--callee-agent", metavar="AGENT", about="Who did the work.")
-    ],
+    callee: Annotated[str, described("AGENT", "Who did the work.", "--callee", "--callee-agent")],
     status: Annotated[
         str,
-        _field(
-            "--status",
-            "--completion-status",
-            metavar="STATUS",
-            about="success, partial, failed or escalated.",
+        described(
+            "STATUS", "success, partial, failed or escalated.", "--status", "--completion-status"
         ),
     ],
     interaction_id: Annotated[
-        str | None, _field("--interaction-id", metavar="ID", about="A repeat counts once.")
+        str | None, described("ID", "A repeat counts once.", "--interaction-id")
     ] = None,
     task_type: Annotated[
-        str | None, _field("--task-type", metavar="NAME", about="Such as code_review.")
+        str | None, described("NAME", "Such as code_review.", "--task-type")
     ] = None,
     accuracy: Annotated[
         str | None,
-        _field("--accuracy", "--accuracy-score", metavar="0..1", about="Only if it was checked."),
+        described("0..1", "Only if it was checked.", "--accuracy", "--accuracy-score"),
     ] = None,
-    latency_ms: Annotated[
-        str | None, _field("--latency-ms", metavar="N", about="How long it took.")
-    ] = None,
+    latency_ms: Annotated[str | None, described("N", "How long it took.", "--latency-ms")] = None,
     violations: Annotated[
         str | None,
-        _field("--violations", "--policy-violations", metavar="N", about="Rules that it broke."),
+        described("N", "Rules that it broke.", "--violations", "--policy-violations"),
     ] = None,
-    timestamp: Annotated[
-        str | None, _field("--timestamp", metavar="TIME", about="Default: now.")
-    ] = None,
+    timestamp: Annotated[str | None, described("TIME", "Default: now.", "--timestamp")] = None,
     caller: Caller = None,
     repo: Repo = Path(),
     form: options.PlainFormat = TextOrJson.text,
@@ -94,8 +81,7 @@ def kpi(
     """Write .gitagent/kpi.json and print it, or with --format text a table."""
     from gaitwatch._report.peers import text as peers_text
 
-    with opened(repo) as own:
-        kpis = own.kpis(window=window, now=_clock(now), write=True)
+    kpis = consulted(repo).kpis(window, _clock(now), write=True)
     if not kpis:
         console.tell("warning", peers_text.NO_FEEDBACK)
     console.write(console.as_json(kpis) if form == TextOrJson.json else peers_text.kpis(kpis))
@@ -111,8 +97,7 @@ def check(
     """Hold the KPIs against the policy. Exits 1 on an alert."""
     from gaitwatch._report.peers import text as peers_text
 
-    with opened(repo) as own:
-        found = own._check(window, _clock(now))
+    found = consulted(repo).check(window, _clock(now))
     console.write(console.as_json(found) if form == TextOrJson.json else peers_text.check(found))
     if found.alerts:
         raise typer.Exit(Exit.DRIFT)
@@ -143,6 +128,7 @@ def route(
     from gaitwatch._report.peers import text as peers_text
 
     names, clock = options.listed(candidate), _clock(now)
-    with opened(repo) as own:
-        found = own.route(task_type, names, explore=explore, seed=seed, window=window, now=clock)
+    found = consulted(repo).route(
+        task_type, names, explore=explore, seed=seed, window=window, now=clock
+    )
     console.write(console.as_json(found) if form == TextOrJson.json else peers_text.route(found))

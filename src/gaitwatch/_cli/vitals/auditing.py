@@ -41,14 +41,14 @@ def audit(
     $GAITWATCH_STORE names. Only under-reporting fails.
     """
     from gaitwatch._pipeline.vitals import auditing
-    from gaitwatch._report.vitals.text import render_audit
+    from gaitwatch._report.vitals.audit import render
     from gaitwatch.vitals._audit.scripts import read_scripts
 
     if not 0 < timeout < math.inf:
         raise InputError("--timeout must be a number of seconds above 0.")
     result = auditing.audit(_words(command), read_scripts(scripts), timeout)
     is_json = form == options.TextOrJson.json
-    console.write(console.as_json(result) if is_json else render_audit(result))
+    console.write(console.as_json(result) if is_json else render(result))
     raise typer.Exit(_EXITS[result.verdict])
 
 

@@ -19,7 +19,6 @@ Conversations = Annotated[
     typer.Argument(metavar="SOURCE", help="Files, folders or globs. Default: the store."),
 ]
 Agent = Annotated[str | None, typer.Option(metavar="NAME", help="Only this agent's sessions.")]
-User = options.User
 
 
 def observations(

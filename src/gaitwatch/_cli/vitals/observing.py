@@ -6,14 +6,10 @@ from typing import Annotated, Any
 import typer
 
 from gaitwatch._cli import console, options
-from gaitwatch._cli.options import DEFAULT_STORE, TextOrJson
+from gaitwatch._cli.options import DEFAULT_STORE, TextOrJson, described
 from gaitwatch._cli.vitals.group import vitals
 from gaitwatch._core.errors import InputError
 from gaitwatch._core.names import as_name
-
-
-def _flag(metavar: str, about: str) -> object:
-    return typer.Option(metavar=metavar, help=about)
 
 
 @vitals.command()
@@ -27,7 +23,7 @@ def explain(
 ) -> None:
     """Show which rule fired on which turn. It quotes the turns, and stores nothing."""
     from gaitwatch._pipeline.vitals import observing
-    from gaitwatch._report.vitals import explained as vitals_explained
+    from gaitwatch._report.vitals import explained
     from gaitwatch.vitals._observer import settle
 
     with options.inputs(options.reading_options(field, strict, content=True), now=now) as inputs:
@@ -35,41 +31,45 @@ def explain(
         observed = settle((one.seen for one in found.values()), inputs.now)
     pairs = [(observation, found[observation.id]) for observation in observed]
     if form == TextOrJson.json:
-        console.write(console.as_json([vitals_explained.facts(*pair) for pair in pairs]))
+        console.write(console.as_json([explained.facts(*pair) for pair in pairs]))
     else:
-        console.write("\n".join(vitals_explained.render(*pair) for pair in pairs))
+        console.write("\n".join(explained.render(*pair) for pair in pairs))
 
 
 @vitals.command()
 def observe(
     context: typer.Context,
-    agent: Annotated[str | None, _flag("NAME", "Whose session it was.")] = None,
-    session: Annotated[str | None, _flag("ID", "Name it again later to correct it.")] = None,
+    agent: Annotated[str | None, described("NAME", "Whose session it was.")] = None,
+    session: Annotated[str | None, described("ID", "Name it again later to correct it.")] = None,
     abandonment: Annotated[
-        str | None, _flag("yes|no", "The person left before a good ending.")
+        str | None, described("yes|no", "The person left before a good ending.")
     ] = None,
     gratitude: Annotated[
-        str | None, _flag("yes|no", "They gave thanks, or confirmed success.")
+        str | None, described("yes|no", "They gave thanks, or confirmed success.")
     ] = None,
-    frustration: Annotated[str | None, _flag("yes|no", "They were annoyed with the agent.")] = None,
+    frustration: Annotated[
+        str | None, described("yes|no", "They were annoyed with the agent.")
+    ] = None,
     follow_up: Annotated[
-        str | None, _flag("yes|no", "They came back to it within 48 hours.")
+        str | None, described("yes|no", "They came back to it within 48 hours.")
     ] = None,
-    revisions: Annotated[str | None, _flag("N", "Rounds of correction.")] = None,
-    duration_s: Annotated[str | None, _flag("N", "Seconds that they were engaged.")] = None,
-    human_turns: Annotated[str | None, _flag("N", "Messages that they sent.")] = None,
-    tokens: Annotated[str | None, _flag("N", "Input and output together.")] = None,
-    cost_usd: Annotated[str | None, _flag("N", "Dollars.")] = None,
-    first_response_ms: Annotated[str | None, _flag("N", "Until the first reply showed.")] = None,
-    wall_time_s: Annotated[str | None, _flag("N", "Seconds from start to end.")] = None,
-    llm_calls: Annotated[str | None, _flag("N", "Model calls.")] = None,
-    tool_calls: Annotated[str | None, _flag("N", "Tool calls.")] = None,
-    category: Annotated[str | None, _flag("NAME", "One of twelve, such as debug.")] = None,
-    tag: Annotated[list[str] | None, _flag("NAME", "Such as python. Up to three.")] = None,
-    complexity: Annotated[str | None, _flag("SIZE", "small, medium or large.")] = None,
-    model: Annotated[str | None, _flag("NAME", "The model that wrote most.")] = None,
-    provider: Annotated[str | None, _flag("NAME", "Its provider.")] = None,
-    expertise: Annotated[str | None, _flag("LEVEL", "novice, intermediate or expert.")] = None,
+    revisions: Annotated[str | None, described("N", "Rounds of correction.")] = None,
+    duration_s: Annotated[str | None, described("N", "Seconds that they were engaged.")] = None,
+    human_turns: Annotated[str | None, described("N", "Messages that they sent.")] = None,
+    tokens: Annotated[str | None, described("N", "Input and output together.")] = None,
+    cost_usd: Annotated[str | None, described("N", "Dollars.")] = None,
+    first_response_ms: Annotated[
+        str | None, described("N", "Until the first reply showed.")
+    ] = None,
+    wall_time_s: Annotated[str | None, described("N", "Seconds from start to end.")] = None,
+    llm_calls: Annotated[str | None, described("N", "Model calls.")] = None,
+    tool_calls: Annotated[str | None, described("N", "Tool calls.")] = None,
+    category: Annotated[str | None, described("NAME", "One of twelve, such as debug.")] = None,
+    tag: Annotated[list[str] | None, described("NAME", "Such as python. Up to three.")] = None,
+    complexity: Annotated[str | None, described("SIZE", "small, medium or large.")] = None,
+    model: Annotated[str | None, described("NAME", "The model that wrote most.")] = None,
+    provider: Annotated[str | None, described("NAME", "Its provider.")] = None,
+    expertise: Annotated[str | None, described("LEVEL", "novice, intermediate or expert.")] = None,
     folder: options.OneStore = DEFAULT_STORE,
     now: options.Now = None,
     form: options.PlainFormat = TextOrJson.text,

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from gaitwatch._cli import console, options
-from gaitwatch._cli.options import DEFAULT_STORE
+from gaitwatch._cli.options import DEFAULT_STORE, TextOrJson
 from gaitwatch._cli.vitals.group import vitals
 from gaitwatch._core.extras import needs
 from gaitwatch._core.names import printable
@@ -32,24 +32,30 @@ def issue(agent: _Agent, folder: options.OneStore = DEFAULT_STORE) -> None:
 
 @token.command("list")
 def list_tokens(
-    folder: options.OneStore = DEFAULT_STORE, form: options.PlainFormat = options.TextOrJson.text
+    folder: options.OneStore = DEFAULT_STORE, form: options.PlainFormat = TextOrJson.text
 ) -> None:
     """Show which agents have a token."""
-    from gaitwatch._report.terminal import fact_lines
+    from gaitwatch._report.notation import when
+    from gaitwatch._report.terminal import fact_lines, joined
 
     with needs(_FEATURE, "pyjwt"):
         from gaitwatch._pipeline.vitals import agent_tokens
 
     grants = agent_tokens.grants(folder)
-    if form == "json":
-        return console.write(console.as_json(grants))
+    if form == TextOrJson.json:
+        console.write(console.as_json(grants))
+        return
     facts = [
-        (one.agent, f"{'revoked' if one.revoked_at else 'issued'} {when:%Y-%m-%d %H:%M} UTC")
+        (
+            one.agent,
+            f"revoked {when(one.revoked_at)}"
+            if one.revoked_at
+            else f"issued {when(one.issued_at)}",
+        )
         for one in grants
-        for when in [one.revoked_at or one.issued_at]
     ]
     valid = count(sum(one.revoked_at is None for one in grants), "valid token")
-    return console.write("\n".join([f"{valid}.", *fact_lines(facts)]) + "\n")
+    console.write(joined([f"{valid}.", *fact_lines(facts)]))
 
 
 @token.command()
@@ -64,13 +70,13 @@ def revoke(agent: _Agent, folder: options.OneStore = DEFAULT_STORE) -> None:
 
 @vitals.command()
 def adoption(
-    folder: options.OneStore = DEFAULT_STORE, form: options.PlainFormat = options.TextOrJson.text
+    folder: options.OneStore = DEFAULT_STORE, form: options.PlainFormat = TextOrJson.text
 ) -> None:
     """Show which agents upload to this store's server, and how much."""
-    from gaitwatch._report.vitals import adoption as adoption_text
+    from gaitwatch._report.vitals.adoption import render
 
     with needs(_FEATURE, "pyjwt"):
         from gaitwatch._pipeline.vitals.adoption import adoption
 
     summary = adoption(folder)
-    console.write(console.as_json(summary) if form == "json" else adoption_text.render(summary))
+    console.write(console.as_json(summary) if form == TextOrJson.json else render(summary))

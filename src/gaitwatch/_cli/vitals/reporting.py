@@ -6,19 +6,15 @@ from typing import Annotated
 
 import typer
 
-from gaitwatch._cli import console, options
+from gaitwatch._cli import console, options, reports
 from gaitwatch._cli.vitals import group
-from gaitwatch._core.errors import InputError, TooFewRunsError
-from gaitwatch._core.selectors import parse_selector
+from gaitwatch._core.errors import TooFewRunsError
 
 
 class Form(StrEnum):
     text = "text"
     json = "json"
     html = "html"
-
-
-_SUFFIXES = {".json": Form.json, ".html": Form.html, ".htm": Form.html}
 
 
 @group.vitals.command()
@@ -34,49 +30,43 @@ def report(
         Path | None,
         typer.Option(metavar="FILE", help="Your own weights for the composite, in YAML or JSON."),
     ] = None,
-    form: Annotated[
-        Form | None,
-        typer.Option(
-            "--format", case_sensitive=False, help="Default: by the name of FILE, or text."
-        ),
-    ] = None,
+    form: Annotated[Form | None, reports.FORMAT] = None,
     output: options.Output = None,
     everything: Annotated[bool, typer.Option("--all", help="Show every finding.")] = False,
-    store: options.OneStore = options.DEFAULT_STORE,
+    folder: options.OneStore = options.DEFAULT_STORE,
     agent: group.Agent = None,
-    user: group.User = None,
+    user: options.User = None,
     now: options.Now = None,
     field: options.Fields = None,
     strict: options.Strict = False,
 ) -> None:
     """Say how well people are served, where that is weak, and how it has moved."""
-    from gaitwatch._report.vitals import text as vitals_text
+    from gaitwatch._pipeline.vitals.observing import parse_period
+    from gaitwatch._report.vitals import text
     from gaitwatch.vitals import diagnose
     from gaitwatch.vitals._diagnosis.composite import read_weights
 
-    span = parse_selector(window.lower(), options.clock(now))
-    if span.values:
-        raise InputError(f'--window "{window}" is no span of time. Write 30d, 60d..30d or all.')
+    since, until = parse_period(window, options.clock(now), "--window")
     chosen_weights = read_weights(weights) if weights else None
     observations = group.observations(
-        sources, store, agent=agent, user=user, now=now, field=field, strict=strict
+        sources, folder, agent=agent, user=user, now=now, field=field, strict=strict
     )
-    diagnoses = diagnose(observations, weights=chosen_weights, since=span.since, until=span.until)
+    diagnoses = diagnose(observations, weights=chosen_weights, since=since, until=until)
     if not diagnoses:
         raise TooFewRunsError(
             f"no session is known to have ended within --window {window}. "
             f"--window all reports the {len(observations):,} that there are."
         )
-    page = text = vitals_text.render(diagnoses, everything=everything)
-    chosen = form or _SUFFIXES.get(output.suffix.lower() if output else "", Form.text)
-    if chosen == Form.json:
-        page = console.as_json({"agents": diagnoses})
-    elif chosen == Form.html:
-        from gaitwatch._report.vitals import html as vitals_html
 
-        page = vitals_html.render(diagnoses)
-    console.write(page, output)
-    if output:
-        if form != Form.json:
-            console.write(text)
-        console.tell("wrote", str(output))
+    def html() -> str:
+        from gaitwatch._report.vitals.html import render
+
+        return render(diagnoses)
+
+    reports.deliver(
+        text.render(diagnoses, everything=everything),
+        form,
+        output,
+        json=lambda: console.as_json({"agents": diagnoses}),
+        html=html,
+    )

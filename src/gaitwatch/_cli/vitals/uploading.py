@@ -29,15 +29,6 @@ _Window = Annotated[
 _Emotional = Annotated[
     bool, typer.Option("--emotional", help='Allow the category "emotional" a slice.')
 ]
-ExtraTags = Annotated[
-    Path | None,
-    typer.Option(
-        "--vitals-tags",
-        metavar="FILE",
-        envvar="GAITWATCH_VITALS_TAGS",
-        help="Tags to add to the vocabulary of vitals, one a line.",
-    ),
-]
 
 _warn = partial(console.tell, "warning")
 
@@ -54,9 +45,9 @@ def export(
     window: _Window = None,
     folder: options.OneStore = DEFAULT_STORE,
     agent: group.Agent = None,
-    user: group.User = None,
+    user: options.User = None,
     now: options.Now = None,
-    tags: ExtraTags = None,
+    tags: options.VitalsTags = None,
     emotional: _Emotional = False,
     field: options.Fields = None,
     strict: options.Strict = False,
@@ -80,9 +71,9 @@ def upload(
     window: _Window = None,
     folder: options.OneStore = DEFAULT_STORE,
     agent: group.Agent = None,
-    user: group.User = None,
+    user: options.User = None,
     now: options.Now = None,
-    tags: ExtraTags = None,
+    tags: options.VitalsTags = None,
     emotional: _Emotional = False,
     field: options.Fields = None,
     strict: options.Strict = False,
@@ -96,7 +87,9 @@ def upload(
     with upload.sending:
         for warning in receiver.send(upload.text.encode()):
             _warn(f"the receiver says: {warning}")
-    console.write(upload.text if form == "json" else f"Uploaded {upload.summary}.\n")
+    console.write(
+        upload.text if form == options.TextOrJson.json else f"Uploaded {upload.summary}.\n"
+    )
 
 
 def _prepare(

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gaitwatch._core.errors import InputError, TooFewRunsError
-from gaitwatch.peers import Peers, Route, _layout
+from gaitwatch.peers import Route, _layout
 from gaitwatch.peers._alerts import Check
 from gaitwatch.peers._feedback import is_same_agent
+from gaitwatch.peers._index import BrokenLines
 from gaitwatch.peers._policy import Policy
+from gaitwatch.peers._repository import Repository
 
 _MOST_ROUTES = 40
 
@@ -27,33 +29,26 @@ class Standing(NamedTuple):
     routes: dict[str, Route]
     more_tasks: int
     policy_fault: str | None
-    # How many lines of the log are broken, and the first of them with their causes.
-    broken: int
-    faults: list[tuple[int, str]]
+    broken: BrokenLines
 
 
-class _Reader(Peers):
-    """It keeps what `Peers` would raise or warn of. Warnings cannot be caught for one thread."""
+class _Tolerant(Repository):
+    """With a broken policy the KPIs are still worth showing."""
 
-    def __init__(self, repo: Path) -> None:
-        super().__init__(repo)
-        self.faults: tuple[int, list[tuple[int, str]]] = 0, []
-        self.policy_fault: str | None = None
+    policy_fault: str | None = None
+
+    def policy(self) -> Policy:
         try:
-            self.policy = super()._policy()
+            return super().policy()
         except InputError as error:
-            self.policy, self.policy_fault = Policy(), str(error)
-
-    def _policy(self) -> Policy:
-        return self.policy
-
-    def _tell_faults(self, total: int, first: list[tuple[int, str]]) -> None:
-        self.faults = total, first
+            self.policy_fault = str(error)
+            return Policy()
 
 
 def standing(repo: Path, window: str | None) -> Standing:
-    peers, now = _Reader(repo), datetime.now(UTC)
-    kpis = peers.kpis(window=window, now=now)
+    broken = [BrokenLines()]
+    peers, now = _Tolerant(repo, broken.append), datetime.now(UTC)
+    kpis = peers.kpis(window, now)
     calls: Counter[str] = Counter()
     for agent in kpis:
         for task, own in agent["by_task_type"].items():
@@ -65,19 +60,18 @@ def standing(repo: Path, window: str | None) -> Standing:
         # Feedback without a task type is listed under a name that cannot be routed.
         with suppress(TooFewRunsError):
             routes[task] = peers.route(task, window=window, now=now)
-    check = peers._check(None, now)
+    check = peers.check(now=now)
     held = {alert.agent for alert in check.alerts if alert.needs_review}
     names = held | {agent["agent"] for agent in kpis}
     return Standing(
-        has_log=(repo.expanduser() / _layout.LOG).exists(),
-        window=peers.policy.window(window),
-        usual_window=peers.policy.window(),
+        has_log=(peers.root / _layout.LOG).exists(),
+        window=peers.policy().window(window),
+        usual_window=peers.policy().window(),
         kpis=kpis,
         check=check,
         under_review={name for name in names if any(is_same_agent(name, one) for one in held)},
         routes=routes,
         more_tasks=len(tasks[_MOST_ROUTES:]),
         policy_fault=peers.policy_fault,
-        broken=peers.faults[0],
-        faults=peers.faults[1],
+        broken=broken[-1],
     )

@@ -6,9 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from gaitwatch._core.errors import InputError
-from gaitwatch._core.selectors import parse_selector
 from gaitwatch._pipeline.vitals import observations
+from gaitwatch._pipeline.vitals.observing import parse_period
 from gaitwatch._store.database import transaction
 from gaitwatch._store.observations import count
 from gaitwatch.vitals._diagnosis.diagnose import diagnose
@@ -31,15 +30,12 @@ class LocalVitals(NamedTuple):
 
 def local_vitals(folder: Path, window: str) -> LocalVitals:
     """All agents are diagnosed together, so the bar for a finding is that of `vitals report`."""
-    now = datetime.now(UTC)
-    if parse_selector(window, now).values:
-        raise InputError(f'"{window:.40}" is no span of time. Write 30d, 60d..30d or all.')
     with transaction(folder) as database:
         is_large = count(database) >= _MANY
     if not is_large:
-        return _diagnosed(folder, window, now)
+        return _diagnosed(folder, window, datetime.now(UTC))
     with _one_at_a_time:
-        return _kept(folder, window, int(now.timestamp()) // (60 * KEPT_MINUTES))
+        return _kept(folder, window, int(datetime.now(UTC).timestamp()) // (60 * KEPT_MINUTES))
 
 
 @lru_cache(maxsize=16)
@@ -49,7 +45,8 @@ def _kept(folder: Path, window: str, _turn: int) -> LocalVitals:
 
 
 def _diagnosed(folder: Path, window: str, now: datetime) -> LocalVitals:
-    span, sessions = parse_selector(window, now), observations.load(folder, now)
+    since, until = parse_period(window, now, "the window")
+    sessions = observations.load(folder, now)
     names = sorted({one.agent or "" for one in sessions}, key=lambda name: (name.casefold(), name))
-    found = diagnose(sessions, since=span.since, until=span.until)
+    found = diagnose(sessions, since=since, until=until)
     return LocalVitals(names, {one.agent or "": one for one in found})

@@ -7,14 +7,14 @@ from pathlib import Path
 from gaitwatch._core.errors import InputError
 from gaitwatch._pipeline.peers.git import Git
 from gaitwatch.peers._audit import Audit, Auditor, Version
-from gaitwatch.peers._layout import KPIS, LOG
+from gaitwatch.peers._layout import KPIS, LOG, root
 from gaitwatch.peers._setup.plan import Setup, set_up
 
 _VERSIONS_HELD = 4
 
 
 def init(repo: Path) -> Setup:
-    setup = set_up(repo := _folder(repo))
+    setup = set_up(repo := root(repo))
     try:
         setup.problems += _obstacles(Git(repo), [file.path for file in setup.files])
     except InputError as error:
@@ -23,7 +23,7 @@ def init(repo: Path) -> Setup:
 
 
 def audit(repo: Path) -> Audit:
-    git, auditor = Git(repo := _folder(repo)), Auditor()
+    git, auditor = Git(repo := root(repo)), Auditor()
     head, path, commits = git.resolve("HEAD"), git.prefix + LOG, set()
     with git.blobs() as read:
 
@@ -61,12 +61,6 @@ def _obstacles(git: Git, paths: list[str]) -> Iterator[str]:
         )
     if git.is_tracked(git.prefix + KPIS):
         yield f"{KPIS} is in git, so branches will conflict. Run `git rm --cached {KPIS}`."
-
-
-def _folder(repo: Path) -> Path:
-    if not repo.expanduser().is_dir():
-        raise InputError(f"there is no folder {repo}.")
-    return repo.expanduser()
 
 
 def _working_copy(log: Path) -> Version:

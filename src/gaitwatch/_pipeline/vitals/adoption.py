@@ -24,7 +24,7 @@ def adoption(folder: Path) -> Json:
 
 
 def _of_agent(own: AgentVitals) -> Json:
-    pooled = [one.report for one in own.uploads if one.excluded is None]
+    pooled = [one.report for one in own.pooled]
     names = {name for report in pooled for name in (*report.rates, *report.quantiles)}
     return {
         "agent": own.agent,

@@ -1,71 +1,25 @@
 """Finds the observations that a command is about: in sources, or in the store."""
 
-import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from pkgutil import resolve_name
 
 from gaitwatch._core.errors import InputError, TooFewRunsError
+from gaitwatch._core.selectors import parse_selector
 from gaitwatch._core.wording import most_common
 from gaitwatch._pipeline.selecting import Inputs, is_selector
 from gaitwatch._pipeline.vitals import observations
-from gaitwatch._store.database import transaction
-from gaitwatch.vitals._conversations import Conversation, Joiner
-from gaitwatch.vitals._exchange import Exchange
 from gaitwatch.vitals._observation import Observation
-from gaitwatch.vitals._observer import Explained, Observer, Seen, settle
-from gaitwatch.vitals._stated import Classifier
-
-_BATCH = 2000
+from gaitwatch.vitals._observer import Explained, Observer, settle
 
 
-class SessionIntake:
-    """Observes the conversations of a source that is being ingested, and stores what it sees."""
-
-    def __init__(self, folder: Path, observer: Observer) -> None:
-        self.observer, self._folder = observer, folder
-        self.count = 0
-        self._joiner = Joiner()
-        self._seen: list[Seen] = []
-
-    def add(self, exchange: Exchange) -> None:
-        self._observe(self._joiner.add(exchange))
-
-    def finish(self) -> None:
-        self._observe(self._joiner.finish())
-        if self.count:
-            self._save(is_last=True)
-
-    def _observe(self, conversations: Iterable[Conversation]) -> None:
-        for conversation in conversations:
-            self._seen.append(self.observer.explain(conversation).seen)
-            self.count += 1
-            if len(self._seen) >= _BATCH:
-                self._save(is_last=False)
-
-    def _save(self, *, is_last: bool) -> None:
-        with transaction(self._folder, write=True, create=True) as database:
-            observations.save(database, self._seen, self.observer.now)
-            # Not sooner, as a return can be in a later batch than its session.
-            if is_last:
-                observations.forget(database, self.observer.now)
-        self._seen = []
-
-
-def load_classifier(name: str | None) -> Classifier | None:
-    """`module:function`, found from the current folder too."""
-    if name is None:
-        return None
-    sys.path.append(str(Path.cwd()))
-    try:
-        found: Classifier = resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f'--classifier "{name}" cannot be loaded: {error}.') from None
-    if not callable(found):
-        raise InputError(f'--classifier "{name}" is no function. Write it as module:function.')
-    return found
+def parse_period(text: str, now: datetime, place: str) -> tuple[datetime | None, datetime | None]:
+    """The bounds of a report's window. `place` is where the user wrote it."""
+    selector = parse_selector(text.lower(), now)
+    if selector.values:
+        raise InputError(f'{place} "{text:.40}" is no span of time. Write 30d, 60d..30d or all.')
+    return selector.since, selector.until
 
 
 def explain(inputs: Inputs, sources: Sequence[str], user: str | None) -> Iterator[Explained]:

@@ -65,10 +65,10 @@ class AgentVitals(NamedTuple):
     # In the order of their windows.
     uploads: list[Upload]
     # The rest is of the pooled uploads. The keys are the names of vitals.
+    pooled: list[Upload]
     sessions: int
     rates: dict[str, pooling.PooledRate]
     medians: dict[str, pooling.Range]
-    flags: list[str]
 
 
 def receive(
@@ -117,17 +117,17 @@ def _pooled(grant: agent_tokens.Grant, contact: Contact, reports: list[Report]) 
         for report, excluded in zip(reports, pooling.exclusions(reports), strict=True)
     ]
     uploads.sort(key=lambda one: one.report.window or ())
-    used = [one for one in uploads if one.excluded is None]
-    pooled = [one.report for one in used]
+    pooled = [one for one in uploads if one.excluded is None]
+    counted = [one.report for one in pooled]
     return AgentVitals(
         grant.agent,
         grant.revoked_at is not None,
         contact,
         uploads,
-        sum(one.sessions for one in pooled),
-        pooling.rates(pooled),
-        pooling.medians(pooled),
-        list(dict.fromkeys(flag for one in used for flag in one.flags)),
+        pooled,
+        sum(one.sessions for one in counted),
+        pooling.rates(counted),
+        pooling.medians(counted),
     )
 
 

@@ -1,12 +1,12 @@
-"""How every view of a comparison writes its numbers and lists."""
+"""How every view of a comparison words its findings."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gaitwatch._core.signals import Path
 from gaitwatch._drift.result import Comparison, Finding, Level, MixShift
+from gaitwatch._report.notation import dollars, number, percent
 
 # What a total is called when it is mentioned in passing.
 _SHORT = {
@@ -35,27 +35,11 @@ class Caption(NamedTuple):
     after: str
 
 
-def percent(share: float) -> str:
-    """Whole percents, except where that would turn "few" into "none" or "most" into "all"."""
-    value = 100 * share
-    if 0 < value < 1:
-        return f"{value:.1g}%"
-    return f"{min(value, 99.9):.1f}%" if 99 < value < 100 else f"{value:.0f}%"
-
-
-def number(value: float) -> str:
-    size = abs(value)
-    if size >= 100 or size == 0:
-        return f"{value:,.0f}"
-    decimals = 1 if size >= 10 else 2 if size >= 0.1 else 1 - math.floor(math.log10(size))
-    return f"{value:.{decimals}f}".rstrip("0").removesuffix(".")
-
-
 def value(finding: Finding, level: float) -> str:
     if finding.unit == "share":
         return percent(level)
     if finding.signal == "cost":
-        return f"${level:,.2f}" if level >= 0.1 else f"${number(level)}"
+        return dollars(level)
     return number(level)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gaitwatch._core.names import printable
 from gaitwatch._core.wording import count
+from gaitwatch._report.terminal import joined
 from gaitwatch.peers._audit import Audit, Fault
 from gaitwatch.peers._setup.plan import Setup
 
@@ -62,4 +63,4 @@ def _fault(fault: Fault) -> list[str]:
 
 
 def _text(lines: list[str]) -> str:
-    return "".join(printable(line) + "\n" for line in lines)
+    return joined(map(printable, lines))

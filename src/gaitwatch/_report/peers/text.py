@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gaitwatch._core.wording import count
-from gaitwatch._report.terminal import styled, table, wrap
+from gaitwatch._report.notation import percent
+from gaitwatch._report.terminal import badged, joined, styled, table, wrap
 from gaitwatch.peers._alerts import Check
 from gaitwatch.peers._routing import Route
 
@@ -24,7 +25,7 @@ def figure(metric: str, value: float | None) -> str:
     if value is None:
         return "unknown"
     if metric.endswith("_rate"):
-        return f"{value:.1%}" if 0 < value < 0.01 or 0.99 < value < 1 else f"{value:.0%}"
+        return percent(value)
     if metric == "avg_accuracy_score":
         return f"{value:.2f}"
     return f"{value:,.0f}" + " ms" * (metric == "avg_latency_ms")
@@ -36,7 +37,7 @@ def kpis(agents: Sequence[Mapping[str, Any]]) -> str:
         tasks = agent["by_task_type"].items() if len(agent["by_task_type"]) > 1 else ()
         for name, own in ((agent["agent"], agent), *((f"  {task}", own) for task, own in tasks)):
             rows.append([name, *(figure(metric, own["metrics"][metric]) for metric in HEADS)])
-    return _text(table([[f"in {agents[0]['window']}", *HEADS.values()], *rows])) if agents else ""
+    return joined(table([[f"in {agents[0]['window']}", *HEADS.values()], *rows])) if agents else ""
 
 
 def verdict(found: Check) -> str:
@@ -53,13 +54,12 @@ def verdict(found: Check) -> str:
 def check(found: Check) -> str:
     lines = [styled(verdict(found), "bold")]
     for alert in found.alerts:
-        kind, style = ("REVIEW  ", "high") if alert.needs_review else ("ADVISORY", "medium")
-        lines.append(f"{styled(kind, style)}  {wrap(alert.message, hanging=10)[0]}")
-        lines += wrap(alert.message, hanging=10)[1:]
+        kind, style = ("REVIEW", "high") if alert.needs_review else ("ADVISORY", "medium")
+        lines += badged(kind, style, alert.message)
     if waiting := found.too_few:
         more = f"; and {len(waiting) - _MOST_LISTED:,} more" * (len(waiting) > _MOST_LISTED)
         lines += wrap(f"Too few samples yet. {'; '.join(waiting[:_MOST_LISTED])}{more}.", hanging=2)
-    return _text(lines)
+    return joined(lines)
 
 
 def route(found: Route) -> str:
@@ -75,8 +75,4 @@ def route(found: Route) -> str:
         for one in found.candidates
     ]
     heads = ["", "score", "calls", *(HEADS[metric] for metric in metrics), ""]
-    return _text([*wrap(found.reason), "", *table([heads, *rows])])
-
-
-def _text(lines: Sequence[str]) -> str:
-    return "".join(f"{line}\n" for line in lines)
+    return joined([*wrap(found.reason), "", *table([heads, *rows])])

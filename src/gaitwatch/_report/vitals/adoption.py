@@ -2,7 +2,7 @@
 
 from gaitwatch._core.values import Json
 from gaitwatch._core.wording import count
-from gaitwatch._report.terminal import fact_lines, styled
+from gaitwatch._report.terminal import fact_sheet
 
 _LAST = {"suppressed": ", with too few sessions", "not_analysed": ", without a window or a count"}
 
@@ -17,7 +17,7 @@ def render(summary: Json) -> str:
     facts = [
         (own["agent"], _line(own, len(summary["agents_by_vital"]))) for own in summary["agents"]
     ]
-    return "\n".join([styled(headline, "bold"), "", *fact_lines(facts)]) + "\n"
+    return fact_sheet(headline, facts)
 
 
 def _line(own: Json, vitals: int) -> str:

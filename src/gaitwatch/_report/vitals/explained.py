@@ -5,11 +5,12 @@ from typing import Any
 
 from gaitwatch._core.names import printable
 from gaitwatch._core.wording import count
+from gaitwatch._report.notation import ANSWERS, when
+from gaitwatch._report.terminal import joined
 from gaitwatch.vitals._observation import Observation
 from gaitwatch.vitals._observer import Explained
 
 _WIDTH = 90
-_ANSWERS = {True: "yes", False: "no", None: "unknown"}
 
 
 def facts(observation: Observation, explained: Explained) -> dict[str, Any]:
@@ -18,16 +19,16 @@ def facts(observation: Observation, explained: Explained) -> dict[str, Any]:
 
 
 def render(observation: Observation, explained: Explained) -> str:
-    when = f"{observation.started_at:%Y-%m-%d %H:%M} UTC" if observation.started_at else None
+    started = when(observation.started_at) if observation.started_at else None
     turns = count(len(explained.texts), "turn")
     revisions = "unknown" if observation.revisions is None else observation.revisions
     about = filter(None, (observation.category, observation.complexity, *observation.tags))
     lines = [
-        ", ".join(filter(None, (explained.place, when, observation.agent, turns))),
-        f"  gratitude {_ANSWERS[observation.gratitude]}, "
-        f"frustration {_ANSWERS[observation.frustration]}, revisions {revisions}, "
-        f"abandoned {_ANSWERS[observation.abandonment]}, "
-        f"came back {_ANSWERS[observation.follow_up]}",
+        ", ".join(filter(None, (explained.place, started, observation.agent, turns))),
+        f"  gratitude {ANSWERS[observation.gratitude]}, "
+        f"frustration {ANSWERS[observation.frustration]}, revisions {revisions}, "
+        f"abandoned {ANSWERS[observation.abandonment]}, "
+        f"came back {ANSWERS[observation.follow_up]}",
     ]
     by_turn = defaultdict(list)
     for note in explained.notes:
@@ -37,7 +38,7 @@ def render(observation: Observation, explained: Explained) -> str:
     for number, text in enumerate(explained.texts, 1):
         lines.append(f"  {number:>3}  {_cut(text)}")
         lines += (f"         → {rule}" for rule in by_turn[number])
-    return "".join(f"{printable(line)}\n" for line in lines)
+    return joined(map(printable, lines))
 
 
 def _cut(text: str) -> str:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from gaitwatch._core.wording import count, most_common
-from gaitwatch._report.comparison.figures import number, percent
+from gaitwatch._report.notation import dollars, number, percent
 from gaitwatch.vitals._catalogue import BY_NAME
 from gaitwatch.vitals._diagnosis.result import Claim, Diagnosis, Estimate, Period, Reading
 
@@ -41,7 +41,7 @@ def value(vital: str, level: float) -> str:
         case "rate":
             return percent(level)
         case "usd":
-            return f"${level:,.2f}" if level >= 0.1 else f"${number(level)}"
+            return dollars(level)
         case "s":
             return _duration(level)
         case "ms":

@@ -1,13 +1,10 @@
-"""Diagnoses and audits for the terminal: the answer first, on one screen."""
+"""Diagnoses for the terminal: the answer first, on one screen."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from gaitwatch._core.wording import most_common
-from gaitwatch._report.comparison.figures import percent
-from gaitwatch._report.terminal import styled, table, wrap
+from gaitwatch._report.notation import percent
+from gaitwatch._report.terminal import badged, styled, table, wrap
 from gaitwatch._report.vitals import figures
-from gaitwatch.vitals._audit.judging import Audit
 from gaitwatch.vitals._catalogue import BY_NAME
 from gaitwatch.vitals._diagnosis.result import Diagnosis, Reading
 
@@ -16,11 +13,6 @@ _CONTEXTS = 2
 _SLICES = 3
 _STYLES = {"weakness": "high", "worse": "high", "strength": "low", "better": "low"}
 _HEADINGS = ("", "rate or median", "95% interval", "p90", "baseline → recent", "unknown")
-_MISMATCHES = {
-    "under_reported": ("UNDER", "high"),
-    "withheld": ("WITHHELD", "high"),
-    "over_reported": ("NOTED", "low"),
-}
 
 
 def render(diagnoses: Sequence[Diagnosis], *, everything: bool = False) -> str:
@@ -47,18 +39,13 @@ def _diagnosis(diagnosis: Diagnosis, everything: bool) -> Iterator[str]:
 
 def _findings(diagnosis: Diagnosis, everything: bool) -> Iterator[str]:
     for flag in diagnosis.flags:
-        yield from _badged("FLAG", "medium", flag)
+        yield from badged("FLAG", "medium", flag)
     findings = figures.findings(diagnosis)
     for claim in findings if everything else findings[:_FINDINGS]:
-        yield from _badged(claim.verdict.upper(), _STYLES[claim.verdict], claim.summary)
+        yield from badged(claim.verdict.upper(), _STYLES[claim.verdict], claim.summary)
         yield from wrap(f"{figures.evidence(claim)} ({figures.certainty(claim)})", 12)
     if not everything and len(findings) > _FINDINGS:
         yield f"... and {len(findings) - _FINDINGS} more. --all shows every finding."
-
-
-def _badged(word: str, style: str, text: str) -> list[str]:
-    first, *rest = wrap(text, 10)
-    return [styled(word, style) + first[len(word) :], *rest]
 
 
 def _table(readings: Sequence[Reading]) -> list[str]:
@@ -106,30 +93,3 @@ def _remarks(diagnosis: Diagnosis, everything: bool) -> Iterator[str]:
             yield from wrap(f"{titles}: {need}", 2, 2)
     for note in diagnosis.notes:
         yield from wrap(note, hanging=2)
-
-
-def render_audit(audit: Audit) -> str:
-    lines = [styled(line, "bold") for line in wrap(audit.summary)]
-    if audit.verdict == "no_self_report":
-        advice = "It can print its values as JSON, or write to $GAITWATCH_STORE"
-        return "\n".join([*lines, f"{advice}: see docs/vitals-method.md.\n"])
-    lines.append("")
-    for verdict, (word, style) in _MISMATCHES.items():
-        for check in (check for check in audit.checks if check.verdict == verdict):
-            was, said = (_answer(check.vital, value) for value in (check.expected, check.reported))
-            text = f'{check.vital} in "{check.conversation}": was {was}, reported {said}'
-            lines += _badged(word, style, text)
-    verdicts = {check.verdict for check in audit.checks}
-    if "withheld" in verdicts:
-        lines.append("Withheld: reported whenever the news was good, and never when it was bad.")
-    if "over_reported" in verdicts:
-        lines.append("Noted: worse than the truth, which never fails an audit.")
-    if unknown := [check.vital for check in audit.checks if check.verdict == "unknown"]:
-        lines += wrap(f"Left unknown, which is allowed: {most_common(Counter(unknown))}.")
-    return "\n".join(lines).rstrip("\n") + "\n"
-
-
-def _answer(vital: str, value: int | None) -> str:
-    if value is None:
-        return "unknown"
-    return ("no", "yes")[value] if BY_NAME[vital].is_rate else str(value)

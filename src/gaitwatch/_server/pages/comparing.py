@@ -17,8 +17,8 @@ from gaitwatch._pipeline.dashboard.states import Dashboard
 from gaitwatch._pipeline.stores import Stores
 from gaitwatch._pipeline.watching import read_ledger
 from gaitwatch._report import links
-from gaitwatch._report.comparison import html as comparison_html
 from gaitwatch._report.comparison.figures import Caption
+from gaitwatch._report.comparison.html import context_of
 from gaitwatch._server.pages.replies import Page, sentences
 from gaitwatch._server.replies import RefusalError
 from gaitwatch._store.database import StoreError
@@ -59,7 +59,7 @@ def _report(
     alert = alert_in(ledger, chosen["alert"]) if "alert" in chosen else None
     comparison = comparisons.compare(sides, stores, settings, dashboard.reading)
     values = {
-        **comparison_html.context_of(comparison, Caption(*sides.names)),
+        **context_of(comparison, Caption(*sides.names)),
         "frame": "dashboard/frame.html",
         "link": partial(_run_link, chosen | ({"alpha": alpha} if alpha else {})),
         "alert": alert,

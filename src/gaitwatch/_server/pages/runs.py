@@ -59,7 +59,8 @@ def _find(
 ) -> list[tuple[int, Run]]:
     """An id such as "r1" can be in the store more than once. The likeliest is first."""
     found: dict[int, Run] = {}
-    for side in (*(sides[1::-1] if sides else ()), Selector()):
+    compared = (sides.after, sides.before) if sides else ()
+    for side in (*compared, Selector()):
         if isinstance(side, Selector):
             found |= with_id(stores, wanted, side)
     if not found:

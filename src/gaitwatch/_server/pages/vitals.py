@@ -65,10 +65,9 @@ def _uploads(dashboard: Dashboard, agent: str) -> Page:
     own = next((one for one in received(dashboard.folder) if one.agent == agent), None)
     if own is None:
         raise RefusalError(404, f'no agent "{agent:.200}" was given a token to upload vitals.')
-    used = [one for one in own.uploads if one.excluded is None]
     # A handful of sessions can look like anything.
-    flags = (flag for one in used if one.report.sessions >= QUORUM for flag in one.flags)
-    pooled = [one.report for one in used]
+    flags = (flag for one in own.pooled if one.report.sessions >= QUORUM for flag in one.flags)
+    pooled = [one.report for one in own.pooled]
     values = {
         "own": own,
         "pooled": pooled,

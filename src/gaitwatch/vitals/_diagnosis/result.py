@@ -72,6 +72,8 @@ class Composite(Struct, kw_only=True):
 
 
 class Diagnosis(Struct, kw_only=True):
+    """How well one agent serves people, where that is weak, and how it has moved."""
+
     agent: str | None
     summary: str
     sessions: int

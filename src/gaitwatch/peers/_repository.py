@@ -1,0 +1,146 @@
+"""A repository's log, policy and kpi.json, and the questions that take all three."""
+
+import json
+import os
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from functools import partial
+from random import Random
+from typing import Any, TypeVar
+
+import msgspec
+
+from gaitwatch._core.errors import InputError
+from gaitwatch._core.files import write_atomically
+from gaitwatch.peers import _alerts, _index, _layout, _log, _policy, _routing
+from gaitwatch.peers._alerts import Check
+from gaitwatch.peers._feedback import Feedback
+from gaitwatch.peers._index import BrokenLines, Index
+from gaitwatch.peers._kpis import kpis_of
+from gaitwatch.peers._policy import Policy
+from gaitwatch.peers._routing import Route
+from gaitwatch.peers._tally import Tallies, overall
+
+T = TypeVar("T")
+
+
+class Repository:
+    """`on_broken` is told of the log's broken lines after each question, if there are any."""
+
+    def __init__(
+        self, folder: str | os.PathLike[str], on_broken: Callable[[BrokenLines], object]
+    ) -> None:
+        self.root = _layout.root(folder).absolute()
+        self._on_broken = on_broken
+        self._loaded: tuple[Policy, list[str]] | None = None
+
+    def policy(self) -> Policy:
+        """Read again only once one of its files has changed."""
+        loaded = self._loaded
+        if loaded is None or loaded[1] != list(map(_log.stamp_of, loaded[0].files)):
+            policy = _policy.load(self.root)
+            loaded = self._loaded = policy, list(map(_log.stamp_of, policy.files))
+        return loaded[0]
+
+    def name(self) -> str:
+        """The name in agent.yaml, or else the folder's."""
+        try:
+            name = self.policy().name
+        except InputError:
+            name = _policy.name_in(self.root)
+        return name or self.root.resolve().name
+
+    def add(self, entry: Feedback) -> tuple[bool, InputError | None]:
+        """Whether its interaction is new, and what kept kpi.json from being brought up to date."""
+        is_new = False
+
+        def append(index: Index) -> InputError | None:
+            # A second attempt finds the line that the first one wrote.
+            nonlocal is_new
+            if not index.has(entry):
+                _log.append(self.root / _layout.LOG, entry)
+                is_new = True
+                index.read_on()
+            try:
+                self._write_kpis(index, self.policy().window(), _clock(None))
+            except InputError as error:
+                return error
+            return None
+
+        error = self._ask(append, to_append=True)
+        return is_new, error
+
+    def kpis(
+        self, window: str | None = None, now: datetime | None = None, *, write: bool = False
+    ) -> list[dict[str, Any]]:
+        age = self.policy().window(window)
+        if write:
+            return self._ask(lambda index: self._write_kpis(index, age, _clock(now)))
+        return kpis_of(self._ask(lambda index: _tallies(index, _clock(now), age)), age)
+
+    def check(self, window: str | None = None, now: datetime | None = None) -> Check:
+        policy = self.policy()
+        age = policy.window(window) if window else None
+        return self._ask(
+            lambda index: _alerts.check(policy, partial(_tallies, index, _clock(now)), age)
+        )
+
+    def route(
+        self,
+        task_type: str,
+        candidates: Iterable[str] = (),
+        *,
+        explore: bool = False,
+        seed: int | None = None,
+        window: str | None = None,
+        now: datetime | None = None,
+    ) -> Route:
+        policy = self.policy()
+        age = policy.window(window)
+        names = [name.strip() for name in candidates if name.strip()]
+
+        def choose(index: Index) -> Route:
+            moment = _clock(now)
+            alerts = _alerts.check(policy, partial(_tallies, index, moment), None).alerts
+            held = {alert.agent for alert in alerts if alert.needs_review}
+            tallies, exploring = _tallies(index, moment, age), None
+            if explore:
+                # With one seed for every call, the same draws would shut a newcomer out for good.
+                calls = sum(overall(by_task).calls for by_task in tallies.values())
+                random = Random(None if seed is None else f"{seed} {calls}")
+                exploring = index.newest_first(_policy.start_of(age, moment), moment), random
+            return _routing.route(task_type.strip(), names, tallies, held, exploring)
+
+        return self._ask(choose)
+
+    def _write_kpis(self, index: Index, window: str, now: datetime) -> list[dict[str, Any]]:
+        kpis = kpis_of(_tallies(index, now, window), window)
+        # The standard library indents in Python, which is slow for every submit.
+        text = msgspec.json.format(json.dumps(kpis), indent=2)
+        write_atomically(self.root / _layout.KPIS, text + "\n")
+        return kpis
+
+    def _ask(self, work: Callable[[Index], T], *, to_append: bool = False) -> T:
+        broken = BrokenLines()
+
+        def noting_broken_lines(index: Index) -> T:
+            nonlocal broken
+            broken = index.broken_lines()
+            return work(index)
+
+        try:
+            return _index.use(self.root, noting_broken_lines, to_append=to_append)
+        finally:
+            if broken.total:
+                self._on_broken(broken)
+
+
+def _clock(now: datetime | None) -> datetime:
+    """Read it while the index is held, or a wait for that could leave out the newest entries."""
+    if now is None:
+        return datetime.now(UTC)
+    return now if now.tzinfo else now.replace(tzinfo=UTC)
+
+
+def _tallies(index: Index, now: datetime, window: str) -> Tallies:
+    return index.tallies(window, _policy.start_of(window, now), now)

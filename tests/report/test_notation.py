@@ -1,0 +1,19 @@
+import pytest
+
+from gaitwatch._report.notation import percent
+from gaitwatch._report.peers.text import figure
+
+
+@pytest.mark.parametrize(
+    ("share", "written"),
+    [
+        (0, "0%"),
+        (2e-7, "0.00002%"),
+        (0.0004, "0.04%"),
+        (0.5, "50%"),
+        (0.9999, "99.9%"),
+        (1, "100%"),
+    ],
+)
+def test_few_is_never_none_and_most_is_never_all(share, written):
+    assert percent(share) == figure("success_rate", share) == written
