@@ -12,6 +12,8 @@ Decision = Literal["approved", "rejected", "revised"]
 
 
 class GuardrailEvaluated(Struct, frozen=True, kw_only=True):
+    """A guardrail passed or failed an input or an output."""
+
     hook: ClassVar[str] = "on_guardrail"
 
     name: str
@@ -35,6 +37,8 @@ class OutputRepair(Struct, frozen=True, kw_only=True):
 
 
 class ReviewDecision(Struct, frozen=True, kw_only=True):
+    """A person decided whether the work may go on."""
+
     hook: ClassVar[str] = "on_review"
 
     agent: str | None

@@ -94,6 +94,8 @@ class Profile(Struct, kw_only=True):
 
 
 class Comparison(Struct, kw_only=True):
+    """Whether behaviour changed, and how. The fields are those of `compare --format json`."""
+
     verdict: Literal["drift", "no_drift", "not_enough_data"]
     summary: str = ""
     p_value: float | None
@@ -114,6 +116,7 @@ class Comparison(Struct, kw_only=True):
     agents: list[Profile] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
+        """As the command's JSON."""
         data: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
         return data
 
