@@ -9,7 +9,9 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 import psutil
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
@@ -17,7 +19,9 @@ from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 from benchmarks.harness import best_times, report
 
 TRACES_A_REQUEST, SPANS_A_TRACE = 51, 10
-REQUESTS, MOST_SECONDS = 600, 120
+# Enough runs for the store to merge segments three times, which is when memory peaks.
+REQUESTS, MOST_SECONDS = 2400, 400
+GOAL = 20
 SPAN_BYTES = 6000
 # Stands in every trace id, and is replaced by the number of the request.
 MARK = b"\xfe\xfd\xfc\xfb\xfa\xf9\xf8\xf7"
@@ -110,40 +114,74 @@ def runs_stored(client: http.client.HTTPConnection) -> float:
     return float(found[1]) if found else 0
 
 
+def read_plainly(body: bytes) -> list[object]:
+    """The least that a collector in Python does: take ids, times and attributes out of protobuf."""
+    return [
+        (
+            (span.trace_id, span.span_id, span.parent_span_id),
+            (span.start_time_unix_nano, span.end_time_unix_nano),
+            {
+                pair.key: (value := pair.value).string_value or value.int_value
+                for pair in span.attributes[:]
+            },
+        )
+        for batch in TracesData.FromString(body).resource_spans
+        for scoped in batch.scope_spans
+        for span in scoped.spans
+    ]
+
+
+def family(server: psutil.Process) -> list[psutil.Process]:
+    return [server, *server.children(recursive=True)]
+
+
+def processor_time(server: psutil.Process) -> float:
+    return sum(sum(process.cpu_times()[:4]) for process in family(server))
+
+
 def main() -> None:
     body = template()
     each = TRACES_A_REQUEST * SPANS_A_TRACE
-    parts, memory, decoding = body.split(MARK), [], []
+    parts, memory, tries = body.split(MARK), [], []
+    references = partial(TracesData.FromString, body), partial(read_plainly, body)
     with serving() as (client, server):
         runs_stored(client)
-        busy, start = sum(server.cpu_times()[:2]), time.perf_counter()
+        busy, start = processor_time(server), time.perf_counter()
         while len(memory) < REQUESTS and time.perf_counter() < start + MOST_SECONDS:
             send(client, (len(memory) + 1).to_bytes(8).join(parts))
-            memory.append(server.memory_info().rss / 1e6)
-            if len(memory) % 20 == 1:
-                decoding += best_times(lambda: TracesData.FromString(body), rounds=2)
+            if len(memory) % 50 == 0:
+                processes = family(server)
+                tries.append(best_times(*references, rounds=2))
+            memory.append(sum(process.memory_info().rss for process in processes) / 1e6)
         acknowledged = time.perf_counter() - start
         while runs_stored(client) < len(memory) * TRACES_A_REQUEST:
             if time.perf_counter() > start + 2 * MOST_SECONDS:
                 sys.exit("Some acknowledged traces gave no run.")
             time.sleep(0.1)
         assembled = time.perf_counter() - start
-        busy = sum(server.cpu_times()[:2]) - busy
-    spans, bare = len(memory) * each, each / min(decoding)
+        busy = processor_time(server) - busy
+    spans = len(memory) * each
+    bare, floor = (each / min(times) for times in zip(*tries, strict=True))
     report(f"Bare protobuf decoding, {len(body) / each:,.0f} bytes a span", f"{bare:,.0f} spans/s")
+    report("With ids and attributes read in Python", f"{floor:,.0f} spans/s, 1/{bare / floor:.1f}")
     for name, seconds in (
         ("Durable and acknowledged", acknowledged),
         ("Stored as runs", assembled),
     ):
         rate = spans / seconds
         figure = f"{rate:,.0f} spans/s, 1/{bare / rate:.0f}"
-        report(f"{name}, {spans:,} spans", figure, "1/40", 40 * rate >= bare)
+        report(f"{name}, {spans:,} spans", figure, f"1/{GOAL}", GOAL * rate >= bare)
     report("The same, by the server's processor time", f"{spans / busy:,.0f} spans/s")
-    report("Peak memory", f"{max(memory):.0f} MB", "under 300 MB", max(memory) < 300)
+    report(
+        "Peak memory of all its processes",
+        f"{max(memory):.0f} MB",
+        "under 300 MB",
+        max(memory) < 300,
+    )
     third = len(memory) // 3
-    middle, last = max(memory[third:-third]), max(memory[-third:])
+    middle, last = median(memory[third:-third]), median(memory[-third:])
     figure = f"{middle:.0f} MB, {last:.0f} MB"
-    report("Peak in the middle third and in the last", figure, "flat", last < 1.15 * middle)
+    report("Median in the middle third and in the last", figure, "flat", last < 1.15 * middle)
 
 
 if __name__ == "__main__":
