@@ -59,7 +59,6 @@ def transcripts():
 
 GIVEN = {
     "capture": client,
-    "peers": client,
     "integrations": frameworks,
     "snapshots": snapshots,
     "metrics": metrics,

@@ -71,6 +71,7 @@ def test_the_commands_that_are_shown_exist_with_their_flags():
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+@pytest.mark.no_cover
 def test_the_python_examples_run(page, tmp_path, model):
     model.script = lambda request: "Done."
     (tmp_path / "examples.py").write_text("\n".join(blocks(page, "python")), "utf-8")

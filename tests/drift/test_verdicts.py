@@ -42,6 +42,7 @@ def in_sessions(seed, sessions, length):
     ],
     ids=["equal sides", "unequal sides", "sessions", "mix of tasks"],
 )
+@pytest.mark.no_cover
 def test_false_alarms_stay_near_alpha(draw):
     # At 5%, more than 8 of 60 has a chance of 3 in 1,000.
     assert alarms(draw) <= 8
@@ -92,6 +93,7 @@ def with_rate(rate, count=15_000):
     return [runs[number >= rate * count] for number in range(count)]
 
 
+@pytest.mark.no_cover
 def test_a_trifle_is_no_drift_however_sure_it_is():
     comparison = gaitwatch.compare(with_rate(0.20), with_rate(0.22))
     assert comparison.verdict == "no_drift"

@@ -4,9 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.no_cover
 def test_the_walk_shows_the_swap_at_every_step_as_its_page_says_and_leaves_no_files(tmp_path):
     # The user's own settings must not reach it.
     environment = {**os.environ, "TMPDIR": str(tmp_path), "GAITWATCH_STORE": str(tmp_path / "own")}

@@ -130,6 +130,7 @@ def drawn(random):
 
 @pytest.mark.filterwarnings("ignore:the timestamp is in the future")
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.no_cover
 def test_kpi_file_depends_on_the_log_and_the_clock_alone(tmp_path, seed):
     random, kept, fresh = Random(seed), tmp_path / "kept", tmp_path / "fresh"
     entries, now = [drawn(random)], NOW

@@ -42,6 +42,7 @@ def recent(count):
     return record("reviewer", count, count, now=datetime.now(UTC))
 
 
+@pytest.mark.no_cover
 def test_eight_processes_lose_nothing(tmp_path):
     command = [sys.executable, "-W", "error::UserWarning", "-c", WRITER, tmp_path]
     writers = [subprocess.Popen([*command, str(number)]) for number in range(8)]

@@ -88,6 +88,7 @@ def test_seed_repeats_a_draw_whatever_the_order_of_the_log(tmp_path):
 
 @pytest.mark.parametrize("agents", [2, 4])
 @pytest.mark.parametrize("fallen", FALLS.values(), ids=FALLS)
+@pytest.mark.no_cover
 def test_exploring_leaves_a_degraded_agent_and_beats_round_robin(fallen, agents):
     # The claim is about the mean, and runs differ most where there are few agents.
     seeds = range(100, 100 + 12 // agents)
@@ -108,6 +109,7 @@ def work(peers, success, turns, start=0):
     return chosen
 
 
+@pytest.mark.no_cover
 def test_long_record_does_not_shield_a_fall_and_a_recovery_is_found(tmp_path):
     write_log(tmp_path, record("star", 980, 1000) + record("steady", 80, 100, days=2))
     peers = Peers(tmp_path)

@@ -129,6 +129,7 @@ JSON = st.recursive(
 @pytest.mark.parametrize("name", VALID)
 @settings(max_examples=60)
 @given(data=st.data())
+@pytest.mark.no_cover
 def test_any_value_anywhere_costs_at_most_its_own_record(name, data):
     valid = VALID[name]
     mutant = replaced(valid, data.draw(st.sampled_from(list(paths(valid)))), data.draw(JSON))

@@ -220,6 +220,7 @@ values = st.recursive(
 
 @settings(max_examples=150, suppress_health_check=list(HealthCheck))
 @given(arguments=values)
+@pytest.mark.no_cover
 def test_any_arguments_survive_the_file(snapshots, arguments):
     snapshots.record("t", messages(("t", arguments)))
     assert verdict(snapshots, ("t", arguments)) == (True, [])

@@ -90,8 +90,9 @@ def prune(
     folder: options.OneStore = DEFAULT_STORE,
     now: options.Now = None,
 ) -> None:
-    """Delete runs for good."""
-    from gaitwatch._store import upkeep
+    """Delete runs for good, and the vitals of the same agents and times."""
+    from gaitwatch._store import observations, upkeep
+    from gaitwatch._store.database import transaction
 
     clock = options.clock(now)
     text = ",".join(word.removeprefix(PREFIX) for word in selectors or ())
@@ -105,7 +106,12 @@ def prune(
     selector = parse_selector(text, clock)
     cutoff = parse_moment(older_than, clock) if older_than else None
     pruned = upkeep.prune(folder, selector, cutoff, dry_run=dry_run)
-    console.write(f"{'Would delete' if dry_run else 'Deleted'} {count(pruned, 'run')}.\n")
+    with transaction(folder, write=True) as database:
+        sessions = observations.prune(database, selector.within(None, cutoff), dry_run=dry_run)
+    what = count(pruned, "run") + f" and the vitals of {count(sessions, 'session')}" * bool(
+        sessions
+    )
+    console.write(f"{'Would delete' if dry_run else 'Deleted'} {what}.\n")
 
 
 @store.command()

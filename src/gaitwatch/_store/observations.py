@@ -34,21 +34,25 @@ def count(database: sqlite3.Connection) -> int:
     return int(database.execute("SELECT count(*) FROM observations").fetchone()[0])
 
 
-def prune(database: sqlite3.Connection, selector: Selector) -> None:
-    """An observation has an agent and a time, so a selector on anything else deletes none."""
+def prune(database: sqlite3.Connection, selector: Selector, *, dry_run: bool) -> int:
+    """How many it selects. They have an agent and a time, so any other selector means none."""
     conditions, values = ["true"], list[object]()
     for name, wanted in selector.values:
         conditions.append(f"agent IN ({', '.join('?' * len(wanted))})")
         values += wanted
         if name != "agent":
-            return
+            return 0
     for test, bound in (("time >= ?", selector.since), ("time < ?", selector.until)):
         if bound is not None:
             conditions.append(test)
             values.append(microseconds(bound))
-    database.execute("PRAGMA secure_delete = ON")
-    database.execute(f"DELETE FROM observations WHERE {' AND '.join(conditions)}", values)
-    database.execute("DELETE FROM visits WHERE id NOT IN (SELECT id FROM observations)")
+    selected = f"FROM observations WHERE {' AND '.join(conditions)}"
+    found = database.execute(f"SELECT count(*) {selected}", values).fetchone()[0]
+    if not dry_run:
+        database.execute("PRAGMA secure_delete = ON")
+        database.execute(f"DELETE {selected}", values)
+        database.execute("DELETE FROM visits WHERE id NOT IN (SELECT id FROM observations)")
+    return int(found)
 
 
 def save_visit(

@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 
 from gaitwatch._core.selectors import Selector
-from gaitwatch._store import inbox, manifest, observations, rows, segments
+from gaitwatch._store import inbox, manifest, rows, segments
 from gaitwatch._store.database import READERS, explained, lock, transaction
 from gaitwatch._store.segments import Segment
 
@@ -59,9 +59,6 @@ def prune(folder: Path, selector: Selector, older_than: datetime | None, *, dry_
                 pruned += found
                 if found and not dry_run:
                     _merge(folder, [each for each in _listed(folder) if each.path == segment.path])
-    if not dry_run:
-        with transaction(folder, write=True) as database:
-            observations.prune(database, selector.within(None, older_than))
     return pruned
 
 

@@ -65,6 +65,8 @@ def test_pruning_deletes_observations_by_time_and_agent(cli, tmp_path, store):
         conversation(BUG, start=NOW, agent="b"),
     )
     cli("ingest", saved(tmp_path / "a.jsonl", *records), "--store", store)
+    tried = cli("store", "prune", "agent=helper", "--dry-run", "--store", store)
+    assert tried.out == "Would delete 2 runs and the vitals of 2 sessions.\n"
     left = []
     for what in (["task=none"], ["--older-than", "30d"], ["agent=b"]):
         cli("store", "prune", *what, "--store", store)

@@ -15,6 +15,7 @@ def claimed(diagnosis):
     return [(claim.verdict, claim.name, claim.vital) for claim in diagnosis.claims]
 
 
+@pytest.mark.no_cover
 def test_with_no_real_difference_few_reports_make_any_claim():
     assert vitals_claims.false_claims(150, size=10) <= 0.05
 
