@@ -25,7 +25,8 @@ _FIELDS = ("agent", "task", "case", "session", "status", "model", "id", "parent"
 _MEMORY = "500MB"
 # A row cannot be spilled to disk, and that of a very long run takes many times its size in memory.
 _MEMORY_FOR_LONG_RUNS = "8GB"
-_ROW_GROUP = 60_000
+# A merge holds one group in memory, and larger ones take a server past 300 MB.
+_ROW_GROUP = 20_000
 
 
 class Segment(NamedTuple):
