@@ -56,7 +56,7 @@ def route(
         advice = suggestion(task, sorted(known - {""})) if known - {""} else ""
         raise TooFewRunsError(
             f'no agent has feedback on "{task}" in the window. {advice}'.strip()
-            + "\nTo choose all the same, name the candidates."
+            + "\nTake a longer window, such as all, or name the candidates."
         )
     records = {name: tallies.get(name, {}).get(task) or Tally.empty() for name in names}
     is_of_task = any(record.calls for record in records.values())
