@@ -31,7 +31,7 @@ _MOST_SEARCHED = 1000
 T = TypeVar("T")
 
 # Calls by their tool and the text of their arguments.
-Hashed = dict[tuple[str, str], Call]
+Hashed = dict[tuple[object, object], Call]
 
 
 def text_of(content: object) -> str:
@@ -134,15 +134,16 @@ class Transcript:
 
     def request(self, call_id: object, name: object, arguments: object) -> Call:
         """Add a call to the latest step."""
-        if (tool := as_name(name)) is None:
-            raise RecordError("a tool call has no name")
-        if self._hashed is None or type(arguments) is not str:
-            call = make_call(tool, arguments, content=self._content)
-        elif (known := self._hashed.get((tool, arguments))) is None:
-            call = self._hashed[tool, arguments] = make_call(tool, arguments, content=self._content)
-        else:
-            call = Call(tool, known.signature, known.shape)
+        hashed = self._hashed if type(name) is type(arguments) is str else None
+        if hashed and (known := hashed.get((name, arguments))):
+            call = Call(known.tool, known.signature, known.shape)
             call.content = known.content and CallContent(known.content.arguments)
+        elif tool := as_name(name):
+            call = make_call(tool, arguments, content=self._content)
+            if hashed is not None:
+                hashed[name, arguments] = call
+        else:
+            raise RecordError("a tool call has no name")
         step = self.steps[-1] if self.steps else self.step()
         if step.calls is None:
             step.calls = []
@@ -164,7 +165,11 @@ class Transcript:
         self.replying = self.answered = False
         self._has_results = True
         key = str(call_id) if call_id or call_id == 0 else None
-        if (call := self._take(key, name)) is None:
+        if len(self._waiting.get(key, ())) == 1:
+            call = self._waiting.pop(key)[0][1]
+        elif (taken := self._take(key, name)) is not None:
+            call = taken
+        else:
             return None
         if outcome is None:
             outcome = "error" if _is_failure(result) else "ok"

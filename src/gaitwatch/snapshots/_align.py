@@ -64,7 +64,8 @@ class _Aligner:
 
     def best(self) -> Alignment:
         in_order = self._longest_common()
-        same = {i: j for i, j in in_order.items() if self._keys[0][i] == self._keys[1][j]}
+        old, new = self._keys
+        same = {i: j for i, j in in_order.items() if old[i] == new[j]}
         left = {tool for i, tool in enumerate(self._tools[0]) if i not in same}
         taken = set(same.values())
         if not self._rules.tolerances and left.isdisjoint(

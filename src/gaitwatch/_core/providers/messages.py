@@ -59,25 +59,29 @@ def add_messages(transcript: Transcript, messages: list[Any]) -> None:
             # time spent on a transcript. Anything else takes the general path.
             text: Any = message.get("content") if type(message) is dict else ()
             role = message.get("role") if text is None or type(text) is str else None
-            if transcript.turns is not None and role != "tool":
-                is_plain = role == "assistant" and _PLAIN_REPLY.issuperset(message)
-                transcript.time = None if is_plain else _time_of(message)
+            # Text that opens with a bracket may be a list of blocks, written as JSON.
+            is_text = role and not (text and text[0] == "[")
             if role == "tool" and _PLAIN_RESULT.issuperset(message):
                 transcript.result(message.get("tool_call_id"), message.get("name"), text)
-            elif role and text and text[0] == "[":
-                add_message(transcript, message)
             elif (
-                role == "assistant" and _PLAIN_REPLY.issuperset(message) and not transcript.replying
+                role == "assistant"
+                and is_text
+                and _PLAIN_REPLY.issuperset(message)
+                and not transcript.replying
             ):
                 transcript.step()
                 if text and transcript.turns is not None:
+                    transcript.time = None
                     transcript.say(text)
                 if listed := message.get("tool_calls"):
                     _add_listed_calls(transcript, listed)
-            elif role == "user" and text:
-                transcript.human(text)
-            else:
-                add_message(transcript, message)
+            elif role != "system" or len(message) > 2:
+                if transcript.turns is not None:
+                    transcript.time = _time_of(message)
+                if role == "user" and text and is_text:
+                    transcript.human(text)
+                else:
+                    add_message(transcript, message)
         except RecordError as error:
             raise RecordError(f"message {number}: {error}") from None
 
