@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Two test processes with a BLAS thread pool each would only fight over the cores.
 export OPENBLAS_NUM_THREADS := 1
+# The tests start hundreds of processes, and each would compile gaitwatch again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint wheel bench references pins
 
