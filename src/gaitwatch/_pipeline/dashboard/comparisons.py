@@ -7,31 +7,24 @@ from typing import NamedTuple
 
 import msgspec
 
-from gaitwatch._core.containment import log
 from gaitwatch._core.errors import InputError, TooFewRunsError
 from gaitwatch._core.selectors import Selector, parse_selector
 from gaitwatch._drift.compare import compare_sides
+from gaitwatch._drift.part import Part
 from gaitwatch._drift.population import InMemory, Population, censuses_of
 from gaitwatch._drift.result import Comparison
 from gaitwatch._drift.settings import Settings
 from gaitwatch._drift.table import Table
 from gaitwatch._pipeline.dashboard.queries import across
 from gaitwatch._pipeline.dashboard.sides import Sides
-from gaitwatch._pipeline.loading import load
 from gaitwatch._pipeline.selecting import is_selector
 from gaitwatch._pipeline.stores import Stores
 from gaitwatch._readers.format import Options
+from gaitwatch._readers.notices import Notices
+from gaitwatch._readers.reading import Reading, find_files
 from gaitwatch._store.segments import column_of
 
 _MOST_FIELDS, _MOST_VALUES = 12, 100
-
-
-class _Quiet:
-    def progress(self, done: int, total: int) -> None:
-        pass
-
-    def warn(self, message: str) -> None:
-        log.warning(message)
 
 
 def compare(sides: Sides, stores: Stores, settings: Settings, reading: Options) -> Comparison:
@@ -59,7 +52,9 @@ def _baseline(
     try:
         if word == "-":
             raise InputError("it came from standard input.")
-        table = Table.of(load([[word]], reading, settings, _Quiet())[0])
+        # Not on several cores: a server's threads make it unsafe to fork.
+        runs = Reading(reading, Notices()).runs(find_files([word]))
+        table = Table.of([Part(settings).extend(runs)])
     except InputError as error:
         raise InputError(f"the alert's baseline cannot be read again: {error}") from None
     own = [number for number, row in enumerate(table.rows) if (row.agent or "") == agent]
