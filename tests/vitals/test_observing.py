@@ -5,6 +5,9 @@ import pytest
 
 import gaitwatch
 from gaitwatch import vitals
+from gaitwatch._readers.format import Options
+from gaitwatch._readers.notices import Notices
+from gaitwatch._readers.reading import Reading, find_files
 from gaitwatch.vitals import _prices
 from gaitwatch.vitals._exchange import Usage
 from tests.support import agent_logs as logs
@@ -200,6 +203,17 @@ def test_an_interrupt_and_its_correction_are_one_revision(observed):
     )
     [one] = observed(*lines)
     assert (one.revisions, one.abandonment, one.frustration) == (2, True, False)
+
+
+def test_a_logs_long_results_are_not_held_and_a_refusal_is_still_seen(tmp_path):
+    refusal = "The user doesn't want to proceed with this tool use." + " Stop." * 1000
+    lines = logs.on_disk(
+        logs.user(BUG), logs.reply(1, logs.use("t1")), logs.result("t1", refusal, is_error=True)
+    )
+    files = find_files([str(saved(tmp_path / "log.jsonl", *lines))])
+    [run] = Reading(Options().for_vitals(), Notices()).runs(files)
+    assert len(run.calls[0].content.result) == 300
+    assert vitals.observe([run])[0].revisions == 1
 
 
 def test_a_sub_agents_work_counts_but_its_prompt_is_no_turn(observed):

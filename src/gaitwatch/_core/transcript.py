@@ -94,7 +94,13 @@ def _likeliest(latest_first: Iterable[tuple[T, tuple[int, Call]]], name: object)
 class Transcript:
     """Takes what was said, asked for and returned, in order, and pairs results with calls."""
 
-    def __init__(self, *, content: bool = False, hashed: Hashed | None = None) -> None:
+    def __init__(
+        self,
+        *,
+        content: bool = False,
+        result_length: int | None = None,
+        hashed: Hashed | None = None,
+    ) -> None:
         """Transcripts that are given one `hashed` hash the calls that they share only once."""
         self._hashed = hashed
         self.steps: list[Step] = []
@@ -109,7 +115,7 @@ class Transcript:
         self.answered = False
         # The role of a message that was left out because it is nobody we know.
         self.unknown_role: str | None = None
-        self._content = content
+        self._content, self._result_length = content, result_length
         # Unanswered calls by id. Ids repeat or are absent, so each holds a queue.
         self._waiting: dict[str | None, list[tuple[int, Call]]] = {}
         self._has_results = False
@@ -175,7 +181,8 @@ class Transcript:
             outcome = "error" if _is_failure(result) else "ok"
         call.outcome = outcome
         if call.content is not None:
-            call.content.result = result if type(result) is str else result_text(result)
+            text = result if type(result) is str else result_text(result)
+            call.content.result = text[: self._result_length] if self._result_length else text
         return call
 
     def _take(self, key: str | None, name: object) -> Call | None:

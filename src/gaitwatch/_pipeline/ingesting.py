@@ -41,7 +41,7 @@ def ingest(
 ) -> Written:
     """With `sessions`, conversations are observed before their content is dropped."""
     vitals = sessions.observer if sessions else None
-    options = dataclasses.replace(options, content=vitals is not None)
+    options = options.for_vitals() if vitals else options
     files, notices = find_files(sources), Notices()
     if (folder / FILE).exists():
         with transaction(folder):

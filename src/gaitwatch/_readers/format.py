@@ -1,7 +1,7 @@
 """What a format must provide, and what it is given."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import BinaryIO, ClassVar, NamedTuple
 
 from gaitwatch._core.errors import InputError
@@ -21,6 +21,13 @@ class Options:
     strict: bool = False
     # Whether to attach arguments, results and turns to the runs, in memory.
     content: bool = False
+    # Logs and traces are held until their source ends, and results are most of their size. So
+    # there a result's content can be cut to this many characters.
+    result_length: int | None = None
+
+    def for_vitals(self) -> "Options":
+        """Of a result they read only whether it opens with a refusal."""
+        return replace(self, content=True, result_length=300)
 
 
 class Place(NamedTuple):

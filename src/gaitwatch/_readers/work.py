@@ -26,7 +26,8 @@ class Work:
         self, reader: Format, place: Place, own_id: object, time: object, session: object
     ) -> None:
         self.place = place
-        self.transcript = Transcript(content=reader.options.content)
+        options = reader.options
+        self.transcript = Transcript(content=options.content, result_length=options.result_length)
         started = self.transcript.time = parse_time(time)
         self.run = Run(
             id=as_uuid(own_id) or place.derive_id(started, as_key(session)),

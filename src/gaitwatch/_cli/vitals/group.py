@@ -34,6 +34,6 @@ def observations(
     """Of the sources, or else of the store; oldest first. Raises `TooFewRunsError` for none."""
     from gaitwatch._pipeline.vitals.observing import gather
 
-    reading = options.reading_options(field, strict, content=True)
+    reading = options.reading_options(field, strict).for_vitals()
     with options.inputs(reading, [folder], now) as inputs:
         return gather(inputs, sources or [], folder, agent=agent, user=user)

@@ -26,7 +26,7 @@ def explain(
     from gaitwatch._report.vitals import explained
     from gaitwatch.vitals._observer import settle
 
-    with options.inputs(options.reading_options(field, strict, content=True), now=now) as inputs:
+    with options.inputs(options.reading_options(field, strict).for_vitals(), now=now) as inputs:
         found = {one.seen.observation.id: one for one in observing.explain(inputs, sources, user)}
         observed = settle((one.seen for one in found.values()), inputs.now)
     pairs = [(observation, found[observation.id]) for observation in observed]

@@ -176,7 +176,7 @@ class GeminiCli(Format):
         ):
             call.outcome = "error"
         if call.content is not None and entry.get("result") is not None:
-            call.content.result = text
+            call.content.result = text[: self.options.result_length]
         return call
 
     def _offer(self, work: Work, entry: Json) -> None:

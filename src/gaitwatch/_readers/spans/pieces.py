@@ -53,7 +53,7 @@ def raw_in(record: Json) -> Iterable[Raw] | None:
 class Mapper:
     def __init__(self, options: Options) -> None:
         self.statements = Statements(options)
-        self._content = options.content
+        self._content, self._result_length = options.content, options.result_length
 
     def pieces(self, found: Iterable[Raw]) -> Pieces:
         pieces = Pieces([], [])
@@ -84,6 +84,8 @@ class Mapper:
             if read(raw, draft):
                 break
         self.statements.apply(raw, span)
+        if span.call and (content := span.call.content) and content.result:
+            content.result = content.result[: self._result_length]
         return span
 
     def _log(self, raw: RawLog) -> Span | None:
