@@ -31,13 +31,6 @@ settings.load_profile("seeded")
 REAL_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
-@pytest.fixture(autouse=True)
-def untraced_children(request, monkeypatch):
-    """Tracing doubles the time of a long simulation, so those are marked `no_cover`."""
-    if request.node.get_closest_marker("no_cover"):
-        monkeypatch.delenv("COVERAGE_PROCESS_CONFIG", raising=False)
-
-
 @pytest.fixture(scope="session")
 def real_data():
     if not REAL_DATA.is_dir():
