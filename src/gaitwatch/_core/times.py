@@ -5,6 +5,8 @@ from datetime import MAXYEAR, MINYEAR, UTC, datetime
 
 from gaitwatch._core.values import as_number
 
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
 _YEAR_FIRST = re.compile(r"^(\d{4})[/.-](\d\d?)[/.-](\d\d?)(?!\d)")
 _NAMED_UTC = re.compile(r"\s*(?:UTC|GMT|Z)$")
 _SHORT_HOUR = re.compile(r"(?<=[ T])(?=\d:)")

@@ -25,6 +25,8 @@ _ERROR_KEY_WITHIN = 200
 # Gemini and Bedrock want an object, so callers wrap what the tool returned in one of these.
 _WRAPPERS = frozenset({"result", "output", "content", "json", "text"})
 _BLOCK_TEXT = ("text", "refusal")
+# How far into a result a person's refusal of the call is looked for.
+REFUSAL_WITHIN = 300
 # How many unanswered calls a result without an id is held against.
 _MOST_SEARCHED = 1000
 
@@ -171,11 +173,7 @@ class Transcript:
         self.replying = self.answered = False
         self._has_results = True
         key = str(call_id) if call_id or call_id == 0 else None
-        if len(self._waiting.get(key, ())) == 1:
-            call = self._waiting.pop(key)[0][1]
-        elif (taken := self._take(key, name)) is not None:
-            call = taken
-        else:
+        if (call := self._take(key, name)) is None:
             return None
         if outcome is None:
             outcome = "error" if _is_failure(result) else "ok"

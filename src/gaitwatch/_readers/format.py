@@ -7,6 +7,7 @@ from typing import BinaryIO, ClassVar, NamedTuple
 from gaitwatch._core.errors import InputError
 from gaitwatch._core.names import digest, printable
 from gaitwatch._core.run import Run
+from gaitwatch._core.transcript import REFUSAL_WITHIN
 from gaitwatch._core.values import Json
 from gaitwatch._readers.notices import DOCS_HINT, Notices
 from gaitwatch._readers.sources import File
@@ -27,7 +28,7 @@ class Options:
 
     def for_vitals(self) -> "Options":
         """Of a result they read only whether it opens with a refusal."""
-        return replace(self, content=True, result_length=300)
+        return replace(self, content=True, result_length=REFUSAL_WITHIN)
 
 
 class Place(NamedTuple):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import lru_cache
 from hashlib import blake2b
 from typing import NamedTuple
@@ -14,8 +14,8 @@ from gaitwatch._core import signals
 from gaitwatch._core.draws import case_draw, run_draw
 from gaitwatch._core.run import Gate, Run, Status, Step
 from gaitwatch._core.signals import ITERATIONS, Key, aspect_bit
+from gaitwatch._core.times import EPOCH
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 # A UUID, a span id, a derived id or a provider's: no other source will use it for another run.
 UNIQUE_ID = "[0-9a-fA-F]{12}|[0-9A-Za-z]{20}"
@@ -102,11 +102,11 @@ _decode_record = msgspec.json.Decoder(_Record).decode
 
 
 def microseconds(moment: datetime) -> int:
-    return (moment - _EPOCH) // _MICROSECOND
+    return (moment - EPOCH) // _MICROSECOND
 
 
 def moment_of(count: int) -> datetime:
-    return _EPOCH + count * _MICROSECOND
+    return EPOCH + count * _MICROSECOND
 
 
 def encode(run: Run, polling: Collection[str] = ()) -> Encoded:

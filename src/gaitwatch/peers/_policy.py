@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from gaitwatch._core.documents import read_document
 from gaitwatch._core.errors import InputError
 from gaitwatch._core.selectors import is_age, parse_moment
+from gaitwatch._core.times import EPOCH
 from gaitwatch._core.values import as_number, as_object, kind_of
 from gaitwatch._core.wording import suggestion
 from gaitwatch.peers import _layout
@@ -24,7 +25,6 @@ _NAMES = {name: name for name in METRICS} | {
     "latency_ms": "avg_latency_ms",
 }
 _RULE_KEYS = ("name", "min_samples", "alert_below", "alert_above", "window")
-_BEGINNING = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Rule(NamedTuple):
@@ -59,7 +59,7 @@ class Policy:
 
 
 def start_of(window: str, now: datetime) -> datetime:
-    return _BEGINNING if window == "all" else max(_BEGINNING, parse_moment(window, now))
+    return EPOCH if window == "all" else max(EPOCH, parse_moment(window, now))
 
 
 def load(repo: Path) -> Policy:

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from gaitwatch._core.names import digest
 from gaitwatch._core.run import Call, Run
+from gaitwatch._core.transcript import REFUSAL_WITHIN
 from gaitwatch.vitals._detectors.topics import ToolUse, tool_use
 from gaitwatch.vitals._sittings import sittings
 
@@ -141,7 +142,7 @@ def _add_moments(exchange: Exchange, run: Run, replies: bool) -> None:
 
 def _is_refused(call: Call) -> bool:
     result = call.content.result if call.content and call.outcome == "not_run" else None
-    return bool(result and _REFUSED.search(result[:300]))
+    return bool(result and _REFUSED.search(result[:REFUSAL_WITHIN]))
 
 
 def _sum(one: int | None, other: int | None) -> int | None:

@@ -3,18 +3,17 @@
 As in the record, content is held in plain attributes, which no encoder sees.
 """
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Literal, cast
 
 from msgspec import Struct, field
 
 from gaitwatch._core.run import Call, Gate, Status
+from gaitwatch._core.times import EPOCH
 
 # "part" is a framework's own span within an agent: a turn, a node, a chain. "other" is the host's.
 # "log" adds to the span that has its id.
 Kind = Literal["agent", "model", "tool", "handoff", "guardrail", "part", "other", "log"]
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Request(Struct, omit_defaults=True):
@@ -89,7 +88,7 @@ def in_time(span: Span) -> tuple[int, int, str]:
 
 
 def moment(time: int | None) -> datetime | None:
-    return _EPOCH + timedelta(microseconds=time // 1000) if time else None
+    return EPOCH + timedelta(microseconds=time // 1000) if time else None
 
 
 def duration_ms(start: int | None, end: int | None) -> float | None:

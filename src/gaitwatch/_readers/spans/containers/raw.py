@@ -3,14 +3,14 @@
 import base64
 import re
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from msgspec import Struct
 
 from gaitwatch._core.errors import RecordError
 from gaitwatch._core.names import digest
-from gaitwatch._core.times import parse_time
+from gaitwatch._core.times import EPOCH, parse_time
 from gaitwatch._core.values import as_number
 
 Attributes = Mapping[str, Any]
@@ -18,7 +18,6 @@ Event = tuple[str, Attributes]
 
 TRACE_BYTES, SPAN_BYTES = 16, 8
 _HEX = re.compile(r"(?:0[xX])?([0-9a-fA-F]+)")
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class RawSpan(Struct, kw_only=True):
@@ -102,7 +101,7 @@ def as_moment(value: object) -> int | None:
     moment = parse_time(value)
     if moment is None:
         return None
-    return as_nanoseconds((moment - _EPOCH) // timedelta(microseconds=1) * 1000)
+    return as_nanoseconds((moment - EPOCH) // timedelta(microseconds=1) * 1000)
 
 
 def as_text(value: object) -> str:
